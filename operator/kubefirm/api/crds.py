@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from kubefirm.api.fields import GROUP, VERSION, Model, checked
+from kubefirm.api.fields import Model, checked
 from kubefirm.api.kinds import Kind
+from kubefirm.api.names import GROUP, VERSION
 
 Schema = dict[str, Any]
 

@@ -9,10 +9,6 @@ import orjson
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
-from kubefirm.api.names import API_VERSION as API_VERSION
-from kubefirm.api.names import GROUP as GROUP
-from kubefirm.api.names import VERSION as VERSION
-
 MAX_USD = 1_000_000_000
 MAX_METADATA_BYTES = 32_768
 MAX_NESTING = 64  # well within what each JSON parser on its way takes, even inside a brief

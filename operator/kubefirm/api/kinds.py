@@ -5,18 +5,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from kubefirm.api.agent import AgentSpec, AgentStatus
 from kubefirm.api.company import CompanySpec, CompanyStatus
-from kubefirm.api.fields import GROUP, Model, rule
+from kubefirm.api.fields import Model, rule
 from kubefirm.api.issue import IssueSpec, IssueStatus
-from kubefirm.api.names import INGESTER_ACCOUNT as INGESTER_ACCOUNT
-from kubefirm.api.names import READER_ACCOUNT as READER_ACCOUNT
-from kubefirm.api.names import RUN_LABEL as RUN_LABEL
 from kubefirm.api.status import Status, Verb
 
 Spec = TypeVar("Spec", bound=Model, covariant=True)
-
-AGENT_LABEL = f"{GROUP}/agent"
-ISSUE_LABEL = f"{GROUP}/issue"
-ORIGIN_LABEL = f"{GROUP}/origin"
 
 
 class Column(NamedTuple):

@@ -5,6 +5,9 @@ VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 PLURALS = {"Company": "companies", "Agent": "agents", "Issue": "issues"}
 
+AGENT_LABEL = f"{GROUP}/agent"
+ISSUE_LABEL = f"{GROUP}/issue"
+ORIGIN_LABEL = f"{GROUP}/origin"
 RUN_LABEL = f"{GROUP}/run"
 
 # Rightless ServiceAccounts in each company's namespace. A token of one is what the gateway takes as proof

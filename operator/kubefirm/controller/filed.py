@@ -3,8 +3,9 @@
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 
-from kubefirm.api.fields import API_VERSION, Model
-from kubefirm.api.kinds import AGENT, AGENT_LABEL, ISSUE, ORIGIN_LABEL, Kind
+from kubefirm.api.fields import Model
+from kubefirm.api.kinds import AGENT, ISSUE, Kind
+from kubefirm.api.names import AGENT_LABEL, API_VERSION, ORIGIN_LABEL
 from kubefirm.controller.cache import Cache
 from kubefirm.controller.passes import Subject
 from kubefirm.controller.queue import WorkQueue

@@ -3,8 +3,9 @@
 from typing import Any
 
 from kubefirm.api.agent import AgentSpec
-from kubefirm.api.fields import API_VERSION, span
-from kubefirm.api.kinds import AGENT, AGENT_LABEL, ISSUE_LABEL, RUN_LABEL
+from kubefirm.api.fields import span
+from kubefirm.api.kinds import AGENT
+from kubefirm.api.names import AGENT_LABEL, API_VERSION, ISSUE_LABEL, RUN_LABEL
 from kubefirm.api.platform import RunDefaults
 from kubefirm.api.pod import Pod
 from kubefirm.kube.client import Object

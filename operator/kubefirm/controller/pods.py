@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from uuid import UUID
 
-from kubefirm.api.kinds import RUN_LABEL
+from kubefirm.api.names import RUN_LABEL
 from kubefirm.kube.client import EVENTS, JOBS, PODS, Kube, Object
 from kubefirm.rules import pods
 from kubefirm.rules.facts import Run

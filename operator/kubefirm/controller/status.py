@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from kubefirm.api.fields import API_VERSION
 from kubefirm.api.kinds import AGENT
+from kubefirm.api.names import API_VERSION
 from kubefirm.api.status import Status
 from kubefirm.controller.cache import Cache, Seen
 from kubefirm.controller.queue import WorkQueue

@@ -5,8 +5,9 @@ from typing import Any
 
 import kopf
 
-from kubefirm.api.fields import GROUP, VERSION, Model
-from kubefirm.api.kinds import KINDS, RUN_LABEL, Kind
+from kubefirm.api.fields import Model
+from kubefirm.api.kinds import KINDS, Kind
+from kubefirm.api.names import GROUP, RUN_LABEL, VERSION
 from kubefirm.controller.cache import Cache
 from kubefirm.controller.pods import Pods
 from kubefirm.kube import watches

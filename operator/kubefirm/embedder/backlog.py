@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from uuid import UUID
 
-from kubefirm.api.fields import API_VERSION
+from kubefirm.api.names import API_VERSION
 from kubefirm.kube import events
 from kubefirm.kube.client import Kube
 from kubefirm.rules.events import Event

@@ -9,8 +9,9 @@ from urllib.parse import quote
 from kubernetes.aio.client import ApiClient, Configuration
 from kubernetes.aio.config import load_incluster_config
 
-from kubefirm.api.fields import API_VERSION, Model
+from kubefirm.api.fields import Model
 from kubefirm.api.kinds import Kind
+from kubefirm.api.names import API_VERSION
 
 Object = dict[str, Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from kubefirm.api.kinds import INGESTER_ACCOUNT, READER_ACCOUNT
+from kubefirm.api.names import INGESTER_ACCOUNT, READER_ACCOUNT
 from kubefirm.rules import graph, prices, routes, secrets
 from kubefirm.rules.budgets import Accounts, Scope, exhaustion
 from kubefirm.rules.facts import Agent, Company

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from kubefirm.api.fields import GROUP
+from kubefirm.api.names import GROUP
 
 LABEL = f"{GROUP}/knowledge"
 AGENT_LABEL = f"{GROUP}/agent"

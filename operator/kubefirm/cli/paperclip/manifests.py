@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kubefirm.api.agent import API_OF
-from kubefirm.api.fields import API_VERSION, GROUP, Model
+from kubefirm.api.fields import Model
 from kubefirm.api.kinds import AGENT, COMPANY, ISSUE, Kind
+from kubefirm.api.names import API_VERSION, GROUP
 from kubefirm.cli.paperclip.agents import Staff
 from kubefirm.cli.paperclip.package import Names, Package, checked
 from kubefirm.cli.paperclip.tasks import Routine, Work
