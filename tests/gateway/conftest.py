@@ -13,17 +13,17 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from kubefirm.gateway import upstream
-from kubefirm.gateway.approved_calls import ApprovedCalls
 from kubefirm.gateway.callers import Callers
 from kubefirm.gateway.chores import Chores
 from kubefirm.gateway.keys import Keys
-from kubefirm.gateway.mcp_endpoint import McpEndpoint
-from kubefirm.gateway.mcp_servers import McpServers
+from kubefirm.gateway.mcp.approved_calls import ApprovedCalls
+from kubefirm.gateway.mcp.endpoint import McpEndpoint
+from kubefirm.gateway.mcp.servers import McpServers
+from kubefirm.gateway.mcp.toolbox import Toolbox
 from kubefirm.gateway.metered_embedding import MeteredEmbedding
 from kubefirm.gateway.recollection import Recollection
 from kubefirm.gateway.refusals import in_words
 from kubefirm.gateway.room import ROOM, Room
-from kubefirm.gateway.toolbox import Toolbox
 from kubefirm.rules import tokens
 from kubefirm.settings import GatewaySettings
 from kubefirm.store.database import Database

@@ -7,7 +7,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from kubefirm.gateway import mcp_servers, mcp_transport, upstream
+from kubefirm.gateway import upstream
+from kubefirm.gateway.mcp import servers as mcp_servers
+from kubefirm.gateway.mcp import transport
 from kubefirm.gateway.tools import TOOLS
 from tests import facts
 
@@ -51,7 +53,7 @@ async def test_a_server_is_filtered_bounded_and_keeps_its_credentials(employ, op
         assert "ops__get_filler" in await use.refused("ops__get_nothing")
         assert "size" in await use.refused("ops__get_filler", size="big")
         assert len(await use("ops__get_filler", size=200_000)) == mcp_servers.RESULT_LIMIT
-        monkeypatch.setattr(mcp_transport, "REPLY_LIMIT", 2**20)
+        monkeypatch.setattr(transport, "REPLY_LIMIT", 2**20)
         assert "larger than 1 MiB" in await use.refused("ops__get_filler", size=2**20)
     assert "sesame" not in f"{await firm.select('content', 'messages')} {caplog.text}"
 

@@ -10,7 +10,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from kubefirm.api.agent import AgentSpec
-from kubefirm.gateway import toolbox
+from kubefirm.gateway.mcp import toolbox
 from kubefirm.gateway.tools import TOOLS, asking, comment
 from kubefirm.rules import approvals, delegation
 

@@ -8,14 +8,15 @@ from aiohttp import web
 
 from kubefirm import tls
 from kubefirm.gateway import upstream
-from kubefirm.gateway.approved_calls import ApprovedCalls
 from kubefirm.gateway.callers import Callers
 from kubefirm.gateway.chores import Chores
 from kubefirm.gateway.errands import Errands
 from kubefirm.gateway.hooks import Hooks
 from kubefirm.gateway.keys import Keys
-from kubefirm.gateway.mcp_endpoint import McpEndpoint
-from kubefirm.gateway.mcp_servers import McpServers
+from kubefirm.gateway.mcp.approved_calls import ApprovedCalls
+from kubefirm.gateway.mcp.endpoint import McpEndpoint
+from kubefirm.gateway.mcp.servers import McpServers
+from kubefirm.gateway.mcp.toolbox import Toolbox
 from kubefirm.gateway.metered_embedding import MeteredEmbedding
 from kubefirm.gateway.models import Models
 from kubefirm.gateway.notifier import Notifier
@@ -25,7 +26,6 @@ from kubefirm.gateway.recollection import RECOLLECTION, Recollection
 from kubefirm.gateway.refusals import Refused, in_words
 from kubefirm.gateway.room import ROOM, Room
 from kubefirm.gateway.runs import Runs
-from kubefirm.gateway.toolbox import Toolbox
 from kubefirm.kube.client import Kube
 from kubefirm.rules import prices
 from kubefirm.settings import PORT, GatewaySettings

@@ -9,8 +9,9 @@ from pydantic import BaseModel
 
 from kubefirm.api.files import FILE_LIMIT
 from kubefirm.api.names import READ_HEADER, READ_ROOT, READER_ACCOUNT
-from kubefirm.gateway import mcp_endpoint, metered_embedding, models, runs
+from kubefirm.gateway import metered_embedding, models, runs
 from kubefirm.gateway.dialects import DIALECTS
+from kubefirm.gateway.mcp import endpoint
 from kubefirm.gateway.reading import ROUTES
 from kubefirm.gateway.tools import TOOLS
 from kubefirm.rules import triggers
@@ -75,7 +76,7 @@ def operations() -> Iterator[tuple[str, str, str | None, str, Json]]:
             yield "post", prefix + dialect.count_path, "run", "Count a request's tokens, at no cost", call
     for path in (f"{wire.OPENAI}/models", f"{wire.ANTHROPIC}/v1/models"):
         yield "get", path, "run", "The models that the agent may call", {}
-    message = body(mcp_message(), mcp_endpoint.BODY_LIMIT)
+    message = body(mcp_message(), endpoint.BODY_LIMIT)
     yield "post", wire.MCP, "run", "The agent's tools, over MCP", {"requestBody": message}
     yield "post", "/hooks/{namespace}/{name}", "trigger", "File an Issue", {"requestBody": body({}, triggers.MAX_BYTES)}
     yield "get", f"{READ_ROOT}/namespaces", READER_ACCOUNT, "Every company; for the release namespace's reader", {}

@@ -13,7 +13,7 @@ from mcp import types
 
 from kubefirm import logs
 from kubefirm.api.agent import McpServer
-from kubefirm.gateway.mcp_servers import McpServers, Outcome
+from kubefirm.gateway.mcp.servers import McpServers, Outcome
 from kubefirm.gateway.recollection import Recollection
 from kubefirm.gateway.refusals import Refused, run_is_over
 from kubefirm.gateway.tools import TOOLS, asking

@@ -8,8 +8,8 @@ from functools import partial
 from uuid import UUID
 
 from kubefirm.gateway.chores import Chores, insist
-from kubefirm.gateway.mcp_servers import McpServers, Outcome, ServerFault
-from kubefirm.gateway.toolbox import Toolbox, in_words, perform, require_listed
+from kubefirm.gateway.mcp.servers import McpServers, Outcome, ServerFault
+from kubefirm.gateway.mcp.toolbox import Toolbox, in_words, perform, require_listed
 from kubefirm.gateway.tools.tool import Call, Mistake, Tool, bare_name
 from kubefirm.rules.approvals import Approval
 from kubefirm.store import issues, requests, runs

@@ -17,7 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from kubefirm.api.agent import McpServer
 from kubefirm.gateway.keys import Keys
-from kubefirm.gateway.mcp_transport import REPLY_LIMIT, Transport
+from kubefirm.gateway.mcp.transport import REPLY_LIMIT, Transport
 from kubefirm.gateway.tools.tool import Mistake
 from kubefirm.rules import secrets
 from kubefirm.rules.text import shorten

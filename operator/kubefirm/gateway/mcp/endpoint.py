@@ -8,11 +8,12 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from kubefirm.gateway import asgi, room
+from kubefirm.gateway import room
 from kubefirm.gateway.bodies import read_body
 from kubefirm.gateway.callers import Callers
+from kubefirm.gateway.mcp import asgi
+from kubefirm.gateway.mcp.toolbox import Toolbox
 from kubefirm.gateway.refusals import Refused
-from kubefirm.gateway.toolbox import Toolbox
 from kubefirm.gateway.tools.tool import Call
 from kubefirm_adapters import wire
 
