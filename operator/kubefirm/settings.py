@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from kubefirm.api.embedder import Embedder
@@ -11,6 +11,7 @@ from kubefirm.api.platform import Platform, RunDefaults
 
 PORT = 8080
 METRICS_PORT = 9090
+LEAST_GATEWAY_MIB = 512
 
 
 class Settings(BaseSettings):
@@ -40,6 +41,14 @@ class GatewaySettings(Settings):
     hold_wait: PositiveFloat = 60
     embedder_url: str
     embedder: Embedder = Embedder()
+    memory_limit_mib: int = 1024
+
+    @field_validator("memory_limit_mib")
+    @classmethod
+    def _enough(cls, limit: int) -> int:
+        if limit < LEAST_GATEWAY_MIB:
+            raise ValueError(f"gateway.resources.limits.memory is {limit}Mi, and must be {LEAST_GATEWAY_MIB}Mi or more")
+        return limit
 
 
 class EmbedderSettings(Settings):

@@ -142,6 +142,11 @@ def test_the_controller_understands_the_values_that_it_is_given() -> None:
     assert variables["KUBEFIRM_GATEWAY_URL"] == "http://kubefirm-gateway.platform.svc:8080"
 
 
+def test_the_gateway_is_told_its_memory_limit(chart: dict[str, Manifest]) -> None:
+    told = env(chart["Deployment/kubefirm-gateway"])["KUBEFIRM_MEMORY_LIMIT_MIB"]
+    assert told == {"resourceFieldRef": {"resource": "limits.memory", "divisor": "1Mi"}}
+
+
 def test_scheduling_values_reach_their_own_pod() -> None:
     chart = render(gateway={"nodeSelector": {"pool": "edge"}, "tolerations": [{"operator": "Exists"}]})
     gateway = pod(chart["Deployment/kubefirm-gateway"])
@@ -155,6 +160,7 @@ def test_scheduling_values_reach_their_own_pod() -> None:
         ({"databse": {}}, "databse"),
         ({"logLevel": "loud"}, "logLevel"),
         ({"gateway": {"replicas": -1}}, "gateway/replicas"),
+        ({"gateway": {"resources": {"limits": None}}}, "gateway.resources.limits.memory is required"),
         ({"runs": {"jobTTL": "3 weeks"}}, "runs/jobTTL"),
         ({"providers": [CLAUDE | {"api": "gemini"}]}, "providers/0/api"),
         ({"providers": [CLAUDE | {"baseURL": "example.com"}]}, "providers/0/baseURL"),

@@ -84,7 +84,7 @@ async def office(database_uri):
         await stack.enter_async_context(recollection.service)
         servers = McpServers(keys, session)
         toolbox, app = Toolbox(gateway, servers, recollection), web.Application(middlewares=[in_words])
-        app[ROOM] = Room()
+        app[ROOM] = Room(1024)
         app.add_routes(McpEndpoint(Callers(gateway, KEY), toolbox).routes())
         http = await stack.enter_async_context(TestClient(TestServer(app)))
 

@@ -11,12 +11,14 @@ from aiohttp import web
 
 from kubefirm.api.names import READER_ACCOUNT
 from kubefirm.gateway import bodies, room
+from kubefirm.settings import GatewaySettings
 from kubefirm.store import inventory, transcripts
 from tests.gateway import whole
 from tests.gateway.whole import until
 from tests.malformed import presenting
 
 MIB = 2**20
+AMPLE = 448 * MIB
 CHAT = "/openai/v1/chat/completions"
 
 
@@ -63,6 +65,16 @@ def provider(content_type, data):
     return whole.serving(app)
 
 
+async def test_the_room_follows_the_containers_memory_limit(database_uri, monkeypatch):
+    monkeypatch.setenv("KUBEFIRM_MEMORY_LIMIT_MIB", "512")
+    async with whole.gateway(database_uri) as gateway:
+        assert gateway.room.size == 192 * MIB
+
+    monkeypatch.setenv("KUBEFIRM_MEMORY_LIMIT_MIB", "511")
+    with pytest.raises(ValueError, match=r"limits\.memory is 511Mi, and must be 512Mi or more"):
+        GatewaySettings(database_uri="", namespace="release", embedder_url="")
+
+
 async def test_a_company_that_has_used_its_share_waits_and_the_next_does_not(gateway):
     greedy, other = await gateway.found(), await gateway.found()
     _, writer = await begin(gateway, greedy, MIB, b"{")
@@ -94,7 +106,7 @@ async def test_a_slow_sender_loses_its_room(gateway, monkeypatch):
 
 async def test_a_client_that_never_reads_loses_its_room(gateway, monkeypatch):
     monkeypatch.setattr(room, "SEND_SECONDS", 0.1)
-    gateway.room.size = room.SIZE
+    gateway.room.size = AMPLE
     async with provider("application/json", b" " * 20 * MIB) as port:
         _, writer = await begin(gateway, await gateway.found(f"http://127.0.0.1:{port}"), len(asking(1)), asking(1))
         await gateway.idle()
@@ -124,7 +136,7 @@ async def test_a_reply_that_would_swell_is_refused_and_booked_at_its_hold(gatewa
 
 async def test_no_body_outlives_its_request(gateway):
     """Neither in a refusal's traceback nor on an idle connection, where it would be counted nowhere."""
-    gateway.room.size = room.SIZE
+    gateway.room.size = AMPLE
     async with provider("application/json", b" " * 8 * MIB) as port:
         firm = await gateway.found(f"http://127.0.0.1:{port}")
         gc.disable()
@@ -141,7 +153,7 @@ async def test_no_body_outlives_its_request(gateway):
 
 
 async def test_a_page_of_large_messages_ends_early_and_loses_none(gateway):
-    firm, gateway.room.size = await gateway.found(), room.SIZE
+    firm, gateway.room.size = await gateway.found(), AMPLE
     run = firm.places["run"]
     said = [{"run_id": run, "digest": str(n), "role": "user", "content": "x" * 1_000_000} for n in range(7)]
     await transcripts.record(firm.gateway, firm.id, messages=said, steps=[])

@@ -1,4 +1,7 @@
 {{- $self := list $ "gateway" -}}
+{{- if not ((.Values.gateway.resources).limits).memory }}
+{{- fail "gateway.resources.limits.memory is required: the gateway admits requests by it" }}
+{{- end -}}
 apiVersion: v1
 kind: Service
 metadata: {{- include "kubefirm.metadata" $self | nindent 2 }}
@@ -35,6 +38,8 @@ spec:
               value: {{ pick .Values.embedder "provider" "model" "dimensions" | toJson | quote }}
             - name: KUBEFIRM_HOLD_WAIT
               value: {{ .Values.gateway.holdWaitSeconds | toJson | quote }}
+            - name: KUBEFIRM_MEMORY_LIMIT_MIB
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}
           # Calls keep arriving until every node has dropped this pod from the Service.
           lifecycle:
             preStop: {sleep: {seconds: 3}}

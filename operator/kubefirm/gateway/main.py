@@ -61,7 +61,7 @@ def application(database: Database, kube: Kube, settings: GatewaySettings, *, si
             await chores.finish()
 
     app = web.Application(middlewares=[in_words])
-    app[RECOLLECTION], app[ROOM] = recollection, Room()
+    app[RECOLLECTION], app[ROOM] = recollection, Room(settings.memory_limit_mib)
     app.cleanup_ctx.append(finish_calls)
     app.add_routes(
         [

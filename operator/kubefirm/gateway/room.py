@@ -10,7 +10,7 @@ from aiohttp import web
 
 from kubefirm.gateway.refusals import Refused
 
-SIZE = 448 * 2**20  # of the pod's 1 GiB. The rest is the program's, and for the copies made while one body is parsed.
+PROGRAM_MIB = 128
 # A company gets this part of what the others leave, so some is always left for the next.
 SHARE = 0.6
 REPLY_SHARE = 0.8  # a reply is paid for, so it goes before new requests
@@ -28,8 +28,9 @@ def weight(data: bytes) -> int:
 
 
 class Room:
-    def __init__(self, size: int = SIZE) -> None:
-        self.size, self.used = size, 0
+    def __init__(self, memory_limit_mib: int) -> None:
+        # Half of what the program leaves. The other half is for the copies made while one body is parsed.
+        self.size, self.used = (memory_limit_mib - PROGRAM_MIB) * 2**20 // 2, 0
         self._of: Counter[UUID] = Counter()
         self._freed = asyncio.Event()
 
@@ -70,7 +71,7 @@ class Claim:
         if self._amount + amount > share * room.size:
             if reply:
                 raise Refused(502, "ReplyTooLarge", "The reply would take too much memory. Ask for less at a time.")
-            raise Refused(413, "RequestTooLarge", "The request has too many JSON values. Send less at a time.")
+            raise Refused(413, "RequestTooLarge", "The request would take too much memory. Send less at a time.")
         if amount > 0 and not room.fits(self._company_id, amount, share):
             await room.wait(self._company_id, amount, share, REPLY_PATIENCE if reply else PATIENCE)
         self._amount += amount
