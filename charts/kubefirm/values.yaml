@@ -2,7 +2,7 @@
 
 # No image is published: build the Dockerfile, push it, and name it here.
 image:
-  repository: kubefirm
+  repository: ""  # required
   tag: ""  # default: the chart's appVersion
   pullPolicy: IfNotPresent
 imagePullSecrets: []  # [{name: ...}], in the release's namespace

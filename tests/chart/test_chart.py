@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -24,6 +25,7 @@ Manifest = dict[str, Any]
 
 def template(**values: Any) -> subprocess.CompletedProcess[str]:
     command = [ROOT / ".dev/tools/bin/helm", "template", "kubefirm", CHART, "-n", "platform", "-f", "-"]
+    values["image"] = {"repository": "example.com/kubefirm"} | values.get("image", {})
     return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
 
 
@@ -53,6 +55,14 @@ def chart() -> dict[str, Manifest]:
 def test_it_renders_the_same_every_time_and_holds_no_secret(chart: dict[str, Manifest]) -> None:
     assert render() == chart
     assert not [name for name in chart if name.startswith("Secret/")]
+
+
+def test_no_object_is_rendered_twice() -> None:
+    """Helm lets the last one win, and Kustomize refuses the lot."""
+    metrics = dict.fromkeys(("serviceMonitor", "prometheusRule", "dashboard"), True)
+    manifests = filter(None, yaml.safe_load_all(template(metrics=metrics, namespaces=["a", "b"]).stdout))
+    names = Counter((m["kind"], m["metadata"].get("namespace"), m["metadata"]["name"]) for m in manifests)
+    assert set(names.values()) == {1}, names.most_common(1)
 
 
 def test_crds_upgrade_with_the_release_and_outlive_it(chart: dict[str, Manifest]) -> None:
@@ -112,6 +122,12 @@ def test_a_confined_install_has_next_to_no_rights_outside_its_namespaces() -> No
     }
 
 
+def test_the_built_in_role_view_gets_no_way_into_history(chart: dict[str, Manifest]) -> None:
+    label = "rbac.authorization.k8s.io/aggregate-to-view"
+    (role,) = [manifest for manifest in chart.values() if label in manifest["metadata"].get("labels", ())]
+    assert {verb for _, verb in rights(role)} == {"get", "list", "watch"}
+
+
 def test_an_existing_secret_replaces_postgres() -> None:
     chart = render(database={"existingSecret": "rds"})
     assert not [name for name in chart if "postgres" in name or "password" in name]
@@ -158,6 +174,7 @@ def test_scheduling_values_reach_their_own_pod() -> None:
     ("values", "field"),
     [
         ({"databse": {}}, "databse"),
+        ({"image": {"repository": ""}}, "image.repository is required"),
         ({"logLevel": "loud"}, "logLevel"),
         ({"gateway": {"replicas": -1}}, "gateway/replicas"),
         ({"gateway": {"resources": {"limits": None}}}, "gateway.resources.limits.memory is required"),

@@ -8,7 +8,7 @@ from tests.e2e.firm import provider, secret
 READS = {"list issues", "create serviceaccounts/token"}
 EDITS = READS | {"create issues", "patch companies", "patch issues/status"}
 EXPECTED = {
-    "view": READS,
+    "view": {"list issues"},
     "edit": EDITS,
     "admin": EDITS,
     "kubefirm-viewer": READS,
@@ -17,7 +17,7 @@ EXPECTED = {
 }
 
 
-def test_roles_aggregate_and_none_of_the_built_in_ones_approves(firm, cluster):
+def test_view_reads_no_history_and_no_built_in_role_approves(firm, cluster):
     def may(user, right, namespace):
         verb, resource, subresource, *_ = [*right.replace("/", " ").split(), ""]
         own = {"name": "kubefirm-reader"} if resource == "serviceaccounts" else {"group": "kubefirm.io"}

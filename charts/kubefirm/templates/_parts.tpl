@@ -1,5 +1,6 @@
 {{- define "kubefirm.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- $missing := "image.repository is required. No image is published: build the Dockerfile, push it, and name it there" -}}
+{{ required $missing .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
 {{/* The next three take (list $ COMPONENT). */}}

@@ -48,13 +48,6 @@ ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}, {protocol: UDP, po
     - from:
         - {{ include "kubefirm.peer" (list "gateway") | indent 10 | trim }}
       ports: [{protocol: TCP, port: 8080}]
----
-{{ include "kubefirm.network" (list $ "embedder") }}
-  policyTypes: [Ingress]
-  ingress:
-    - from:
-        - {{ include "kubefirm.peer" (list "gateway") | indent 10 | trim }}
-      ports: [{protocol: TCP, port: 8080}]
     {{- with $policy.metricsFrom }}
     - {from: {{ toJson . }}, ports: [{protocol: TCP, port: 9090}]}
     {{- end }}

@@ -1,4 +1,4 @@
-{{- /* Roles for people. Bind them in a company's namespace. */}}
+{{- /* Roles for people. Bind them in a company's namespace. Takes (list $ NAME BUILT-IN-ROLES-THAT-GET-IT). */}}
 {{- define "kubefirm.role" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -13,10 +13,15 @@ rules:
   - apiGroups: [kubefirm.io]
     resources: [companies, agents, issues, companies/status, agents/status, issues/status]
     verbs: [get, list, watch]
+  {{- if not (has "view" (last .)) }}
   # The gateway shows a company's history to whoever can get a token of this rightless account.
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [kubefirm-reader], verbs: [create]}
+  {{- end }}
 {{- end }}
-{{ include "kubefirm.role" (list $ "viewer" (list "view")) }}
+{{- /* The role view reads no Secret, and transcripts can hold some. So it gets the objects, and no history. */}}
+{{ include "kubefirm.role" (list $ "objects" (list "view")) }}
+---
+{{ include "kubefirm.role" (list $ "viewer" (list)) }}
 ---
 {{ include "kubefirm.role" (list $ "editor" (list "edit" "admin")) }}
   - apiGroups: [kubefirm.io]
