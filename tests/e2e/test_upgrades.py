@@ -30,13 +30,13 @@ def newer_chart(cluster, tmp_path):
 
     ask = "from kubefirm.store.migrate import MIGRATIONS; print(MIGRATIONS)"
     folder = cluster.kubectl("exec", "-n", RELEASE, "deployment/kubefirm-gateway", "--", "python", "-c", ask).strip()
-    parts = (chart / "templates/_parts.tpl").read_text()
+    parts = (chart / "templates/_server.tpl").read_text()
     for key, item in {
         "volumes": "{name: newer, configMap: {name: newer}}",
         "volumeMounts": f"{{name: newer, mountPath: {folder}/9999_newer.sql, subPath: sql}}",
     }.items():
         parts = parts.replace(f"\n{key}:\n", f"\n{key}:\n  - {item}\n")
-    (chart / "templates/_parts.tpl").write_text(parts)
+    (chart / "templates/_server.tpl").write_text(parts)
     script = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "newer"}, "data": {"sql": MIGRATION}}
     (chart / "templates/newer.yaml").write_text(yaml.safe_dump(script))
 

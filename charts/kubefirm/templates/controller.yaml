@@ -1,42 +1,7 @@
 {{- $self := list $ "controller" }}
-{{- $offered := list }}
-{{- range $index, $provider := .Values.providers }}
-{{- if has .name $offered }}
-{{- fail (printf "providers[%d].name: %s is there twice" $index .name) }}
-{{- end }}
-{{- $offered = append $offered .name }}
-{{- end }}
-{{- range $namespace, $tenant := .Values.tenants }}
-{{- range $tenant.providers }}
-{{- if not (has . $offered) }}
-{{- fail (printf "tenants.%s.providers names %s, which is not in providers" $namespace .) }}
-{{- end }}
-{{- end }}
-{{- end }}
 {{- $image := dict "image" (include "kubefirm.image" $) "imagePullPolicy" .Values.image.pullPolicy -}}
-apiVersion: apps/v1
-kind: Deployment
-metadata: {{- include "kubefirm.metadata" $self | nindent 2 }}
-spec:
-  # One leads, and the others stand by.
-  replicas: {{ .Values.controller.replicas }}
-  strategy:
-    type: RollingUpdate
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
-  selector:
-    matchLabels: {{- include "kubefirm.selector" $self | nindent 6 }}
-  template:
-    metadata:
-      labels: {{- include "kubefirm.labels" $self | nindent 8 }}
-      {{- with .Values.controller.podAnnotations }}
-      annotations: {{ toJson . }}
-      {{- end }}
-    spec:
-      serviceAccountName: kubefirm-controller
-      {{- include "kubefirm.pod" (list $ 65532 .Values.controller) | nindent 6 }}
-      {{- include "kubefirm.serverPod" $self | nindent 6 }}
-      containers:
-        - {{ include "kubefirm.server" $self | indent 10 | trim }}
+# One replica leads, and the others stand by.
+{{ include "kubefirm.server" $self }}
             - name: KUBEFIRM_GATEWAY_URL
               value: {{ include "kubefirm.gatewayURL" . }}
             - name: KUBEFIRM_PLATFORM

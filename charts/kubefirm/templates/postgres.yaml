@@ -1,10 +1,6 @@
 {{- if not .Values.database.existingSecret }}
 {{- $self := list $ "postgres" -}}
-apiVersion: v1
-kind: Service
-metadata: {{- include "kubefirm.metadata" $self | nindent 2 }}
-spec:
-  selector: {{- include "kubefirm.selector" $self | nindent 4 }}
+{{ include "kubefirm.service" $self }}
   ports: [{name: postgres, port: 5432, targetPort: postgres}]
 ---
 apiVersion: apps/v1
@@ -13,17 +9,8 @@ metadata: {{- include "kubefirm.metadata" $self | nindent 2 }}
 spec:
   serviceName: kubefirm-postgres
   replicas: 1
-  selector:
-    matchLabels: {{- include "kubefirm.selector" $self | nindent 6 }}
-  template:
-    metadata:
-      labels: {{- include "kubefirm.labels" $self | nindent 8 }}
-      {{- with .Values.postgres.podAnnotations }}
-      annotations: {{ toJson . }}
-      {{- end }}
-    spec:
+  {{- include "kubefirm.template" (append $self 999) | nindent 2 }}
       automountServiceAccountToken: false
-      {{- include "kubefirm.pod" (list $ 999 .Values.postgres) | nindent 6 }}
       volumes:
         - {name: socket, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
