@@ -237,8 +237,13 @@ class Firm:
         self.nudge("Agent", agent)
         eventually(lambda: self.rows("agents", "slug = %s and (ticks ->> 'next')::timestamptz > clock()", agent))
 
+    def booked(self):
+        """Its cost events, once no call is in flight. A reply does not wait for its own."""
+        eventually(lambda: not self.rows("holds", order="deadline"), what="the holds to be settled")
+        return self.rows("cost_events")
+
     def ledger(self):
-        return sum((event["amount_usd"] for event in self.rows("cost_events")), Decimal(0))
+        return sum((event["amount_usd"] for event in self.booked()), Decimal(0))
 
     def bill(self):
         return self.cluster.bill(self.key)["totalUSD"]

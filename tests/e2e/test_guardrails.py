@@ -70,7 +70,7 @@ def test_input_is_judged_once_a_message_and_a_block_costs_nothing(firm):
         reply = caller.send(path, body)
         assert reply[:2] == BLOCKED
         assert "Keys stay here." in reply.text
-    assert len(firm.rows("cost_events")) == 3
+    assert len(firm.booked()) == 3
     assert firm.ledger() == firm.bill()
     assert "sk-live" not in str(firm.rows("security_decisions") + firm.rows("messages"))
 
@@ -103,7 +103,7 @@ def test_a_blocked_answer_is_billed_and_reaches_no_one(firm):
     assert "hello" in passed.text
     assert passed.text.endswith("data: [DONE]\n\n")
     assert verdicts(firm) == [("wipes", "output", "block")] * 8 + [("noted", "output", "flag")]
-    assert len(firm.rows("cost_events", "amount_usd > 0")) == 10
+    assert sum(event["amount_usd"] > 0 for event in firm.booked()) == 10
     eventually(lambda: len(firm.rows("steps")) == 10)
     answers = firm.rows("messages", "role = 'assistant'")
     assert [row for row in answers if "wipe-it" in row["content"] or row["tool_calls"]] == []

@@ -4,7 +4,6 @@ import http.client
 from decimal import Decimal
 from urllib.parse import urlsplit
 
-from tests.e2e.cluster import eventually
 from tests.e2e.firm import PRICES, TESTBED, agent, issue, provider, token_holder
 from tests.e2e.servers import serve
 
@@ -58,22 +57,21 @@ def test_calls_that_go_wrong_leave_the_books_sound(firm):
             reply = call(f"status={status}")
             assert (reply.status, reply.reason) == (status, None)
             assert "as the directive says" in reply.text
-    assert firm.rows("cost_events") == firm.rows("holds", order="deadline") == []
+    assert firm.booked() == []
 
     # The client hangs up, and the true cost is booked all the same.
     caller.stream("output=200 pause=0.3").close()
-    (event,) = eventually(lambda: firm.rows("cost_events"))
+    (event,) = firm.booked()
     assert (event["amount_usd"], event["estimated"]) == (firm.bill(), False)
 
     for call in (caller.chat, caller.message):
         assert "ProviderFailed" in call("cut=2", stream=True).text
         assert call("cut=0")[:2] == (502, "ProviderFailed")
         assert call("usage=none").status == call("usage=none", stream=True).status == 200
-    unknown = firm.rows("cost_events")[1:]
+    unknown = firm.booked()[1:]
     assert [(event["estimated"], event["output_tokens"]) for event in unknown] == [(True, 1000)] * 8
     print("spent", firm.ledger(), "billed", firm.bill())
     assert firm.ledger() > firm.bill()
-    assert firm.rows("holds", order="deadline") == []
     (balance,) = firm.rows("balances", "scope = 'company'", order="id")
     assert (balance["spent"], balance["held"]) == (firm.ledger(), 0)
 
@@ -98,7 +96,7 @@ def test_a_model_is_called_only_once_it_has_a_price(firm):
     firm.edit("company/acme", providers=[provider(prices=prices, apiKeyHeader="api-key"), provider("anthropic")])
     firm.wait("agent/writer", "Ready")
     assert caller.chat("output=100", model="my-deployment").status == 200
-    (event,), (call,) = firm.rows("cost_events"), firm.cluster.bill(firm.key)["calls"]
+    (event,), (call,) = firm.booked(), firm.cluster.bill(firm.key)["calls"]
     assert event["amount_usd"] == (event["input_tokens"] * Decimal("1.25") + 100 * 10) / 10**6
     assert call["key_header"] == "api-key"
     assert {"standin", "my-deployment", "gpt-5"} <= {
@@ -108,7 +106,7 @@ def test_a_model_is_called_only_once_it_has_a_price(firm):
     # Above 200,000 tokens this model has dearer rates.
     long = [{"role": "user", "content": "word " * 170_000}]
     assert caller.message(model="claude-sonnet-4-5", messages=long).status == 200
-    event, call = firm.rows("cost_events")[-1], firm.cluster.bill(firm.key)["calls"][-1]
+    event, call = firm.booked()[-1], firm.cluster.bill(firm.key)["calls"][-1]
     assert event["amount_usd"] == Decimal(call["amountUSD"]) > Decimal("1.2")
 
 
@@ -129,4 +127,4 @@ def test_an_oversized_request_and_an_unreachable_provider_get_clear_errors_and_c
     oversized = connection.getresponse()
     assert (oversized.status, b"32 MiB at most" in oversized.read()) == (413, True)
     connection.close()
-    assert firm.rows("cost_events") == firm.rows("holds", order="deadline") == []
+    assert firm.booked() == []

@@ -29,7 +29,7 @@ def test_a_gateway_that_is_stopped_finishes_its_stream_and_one_that_is_killed_le
     with caller.stream("output=100 chunks=7 pause=1") as stream:
         stopped = replace_gateway(cluster)
         assert stream.read().endswith(b"data: [DONE]\n\n")
-    (event,) = firm.rows("cost_events")
+    (event,) = firm.booked()
     assert (event["amount_usd"], event["estimated"]) == (firm.bill(), False)
     await_successor(cluster, stopped)
 

@@ -25,7 +25,7 @@ def batches(sent):
                 await entry.wait()
         return [(company, entry) for entry in entries]
 
-    return Batches(send)
+    return Batches(send, linger=3600)
 
 
 async def answers(*futures):
@@ -65,3 +65,19 @@ async def test_an_entry_is_sent_even_if_its_caller_has_left(batches, sent):
     batches.submit("a", 1).cancel()
     assert await answers(batches.submit("a", 2)) == [("a", 2)]
     assert sent == [[1, 2]]
+
+
+async def test_what_is_not_urgent_leaves_with_the_next_entry_that_is(batches, sent):
+    patient = batches.submit("a", 1, urgent=False)
+    await answers(batches.submit("b", 2))
+    assert sent == [[2]]
+    await answers(patient, batches.submit("a", 3))
+    assert sent == [[2], [1, 3]]
+
+
+async def test_what_is_not_urgent_leaves_alone_in_the_end():
+    async def send(company, entries):
+        return entries
+
+    batches = Batches(send, linger=0.001)
+    assert await answers(*(batches.submit("a", n, urgent=False) for n in range(2 * MOST + 1))) == [*range(2 * MOST + 1)]

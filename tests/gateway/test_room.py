@@ -130,8 +130,8 @@ async def test_a_reply_that_would_swell_is_refused_and_booked_at_its_hold(gatewa
         reply = await chat(gateway, firm)
 
     assert (reply.status, reply.headers["Kubefirm-Reason"]) == (502, "ReplyTooLarge")
-    assert await firm.select("estimated", "cost_events") == [(True,)]
     await gateway.idle()
+    assert await firm.select("estimated", "cost_events") == [(True,)]
 
 
 async def test_no_body_outlives_its_request(gateway):

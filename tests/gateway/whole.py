@@ -109,6 +109,9 @@ async def gateway(database_uri):
 
         async def idle():
             await until(lambda: app[ROOM].used == 0)
+            async with asyncio.timeout(60):
+                while await controller.fetch("select id from holds"):  # noqa: ASYNC110
+                    await asyncio.sleep(0.01)
 
         yield SimpleNamespace(app=app, port=port, http=http, found=found, bill=bill, idle=idle, room=app[ROOM])
 

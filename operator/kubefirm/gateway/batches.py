@@ -1,7 +1,8 @@
-"""Lets requests that arrive together share one round trip. A request that arrives alone waits for nothing."""
+"""Lets requests that arrive together share one round trip. One that somebody waits for is sent at once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 from uuid import UUID
 
@@ -12,35 +13,42 @@ Answer = TypeVar("Answer")
 MOST = 100
 
 
+@dataclass(slots=True)
+class _Line(Generic[Entry, Answer]):
+    sender: asyncio.Task[None]  # the loop keeps only a weak reference
+    waiting: list[tuple[Entry, asyncio.Future[Answer]]] = field(default_factory=list)
+    due: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class Batches(Generic[Entry, Answer]):
     """A company has one batch under way at a time. It could not use more: each takes the company's lock."""
 
-    def __init__(
-        self, send: Callable[[UUID, Sequence[Entry]], Awaitable[Sequence[Answer]]], *, linger: float = 0
-    ) -> None:
-        """`linger` is for entries that nobody waits for: it lets more of them gather."""
+    def __init__(self, send: Callable[[UUID, Sequence[Entry]], Awaitable[Sequence[Answer]]], *, linger: float) -> None:
         self._send, self._linger = send, linger
-        self._waiting: dict[UUID, list[tuple[Entry, asyncio.Future[Answer]]]] = {}
-        self._senders: set[asyncio.Task[None]] = set()
+        self._lines: dict[UUID, _Line[Entry, Answer]] = {}
 
-    def submit(self, company_id: UUID, entry: Entry) -> asyncio.Future[Answer]:
+    def submit(self, company_id: UUID, entry: Entry, *, urgent: bool = True) -> asyncio.Future[Answer]:
+        """What is not urgent leaves with the next entry that is, or after `linger` seconds."""
+        if (line := self._lines.get(company_id)) is None:
+            line = self._lines[company_id] = _Line(asyncio.create_task(self._drain(company_id)))
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        if company_id not in self._waiting:
-            self._waiting[company_id] = []
-            sender = asyncio.create_task(self._drain(company_id))
-            self._senders.add(sender)
-            sender.add_done_callback(self._senders.discard)
-        self._waiting[company_id].append((entry, answer))
+        line.waiting.append((entry, answer))
+        if urgent:
+            line.due.set()
         return answer
 
     async def _drain(self, company_id: UUID) -> None:
-        waiting = self._waiting[company_id]
-        if self._linger:
-            await asyncio.sleep(self._linger)
-        while batch := waiting[:MOST]:
-            del waiting[:MOST]
+        line = self._lines[company_id]
+        while line.waiting:
+            if not line.due.is_set():
+                timer = asyncio.get_running_loop().call_later(self._linger, line.due.set)
+                await line.due.wait()
+                timer.cancel()
+            batch, line.waiting = line.waiting[:MOST], line.waiting[MOST:]
+            if not line.waiting:
+                line.due.clear()
             await self._deliver(company_id, batch)
-        del self._waiting[company_id]
+        del self._lines[company_id]
 
     async def _deliver(self, company_id: UUID, batch: list[tuple[Entry, asyncio.Future[Answer]]]) -> None:
         try:

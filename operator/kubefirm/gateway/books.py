@@ -16,7 +16,8 @@ from kubefirm.store.database import Database, Unavailable
 from kubefirm.store.ledger import Hold, Settlement
 
 STATUS_LAG = 1.0  # how long spend may take to show in status
-SETTLE_PATIENCE = 5.0  # how long a reply is kept back for its cost to be booked
+SETTLE_LAG = 0.01  # how long a settlement waits for a hold to share a commit with
+PATIENCE = 5.0  # how long a reply that was cut short is kept back for its run to be marked
 OTHER_REPLICAS = 0.25  # how often a waiting call looks for money that they have freed
 
 
@@ -29,7 +30,7 @@ class Verdict(NamedTuple):
 class Books:
     def __init__(self, database: Database, chores: Chores) -> None:
         self._database, self._chores = database, chores
-        self._batches: Batches[Hold | Settlement, Any] = Batches(partial(ledger.post, database))
+        self._batches: Batches[Hold | Settlement, Any] = Batches(partial(ledger.post, database), linger=SETTLE_LAG)
         self._freed: dict[UUID, asyncio.Event] = {}
         self._spenders: dict[UUID, set[UUID]] = defaultdict(set)
 
@@ -45,13 +46,18 @@ class Books:
         return Verdict(answer["verdict"], answer.get("seconds", 0), short)
 
     async def settle(self, bearer: Bearer, settlement: Settlement, refusal: Refusal | None = None) -> None:
-        """Returns once the cost is booked or, if Postgres is away, leaves that to go on behind."""
-        await asyncio.wait([self._chores.start(self._settle(bearer, settlement, refusal))], timeout=SETTLE_PATIENCE)
+        """Books the cost without keeping the reply back: until that commits, the hold keeps the money.
+
+        Only an answer that was cut short waits, since its run must be marked before it can report success.
+        """
+        booking = self._chores.start(self._settle(bearer, settlement, refusal))
+        if refusal:
+            await asyncio.wait([booking], timeout=PATIENCE)
 
     async def _settle(self, bearer: Bearer, settlement: Settlement, refusal: Refusal | None = None) -> None:
         if refusal:
             await insist(partial(self.refuse, bearer, refusal), what="marking a run as cut short")
-        await insist(partial(self._batches.submit, bearer.company_id, settlement), what="a settlement")
+        await insist(partial(self._batches.submit, bearer.company_id, settlement, urgent=False), what="a settlement")
         self._spent_by(bearer)
         if freed := self._freed.pop(bearer.company_id, None):
             freed.set()
@@ -75,3 +81,12 @@ class Books:
         with suppress(Unavailable):  # the controller sweeps when Postgres is back
             async with self._database.transaction(company_id, lock=False) as tx:
                 await ledger.announce_spend(tx, run_ids)
+
+
+async def wait_until_settled(database: Database, bearer: Bearer) -> None:
+    """So that a run ends with its last call's cost, whichever replica has it. A call in flight is booked later."""
+    for _ in range(50):
+        async with database.transaction(bearer.company_id, lock=False) as tx:
+            if not await ledger.has_holds(tx, bearer.run_id):
+                return
+        await asyncio.sleep(SETTLE_LAG)

@@ -26,7 +26,6 @@ class Relay:
         self.error: str | None = None
 
     async def run(self, upstream: aiohttp.ClientSession, books: Books, transcript: Transcript) -> web.StreamResponse:
-        """The client sees the end of the reply only once its cost is in the ledger."""
         call, permit, reader = self._call, self._permit, self._reader
         began = time.monotonic()
         failure = None

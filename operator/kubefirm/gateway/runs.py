@@ -5,6 +5,7 @@ from aiohttp import web
 from kubefirm import logs
 from kubefirm.api.fields import span
 from kubefirm.gateway.bodies import read_body, validated
+from kubefirm.gateway.books import wait_until_settled
 from kubefirm.gateway.callers import Callers, credential
 from kubefirm.gateway.recollection import RECOLLECTION
 from kubefirm.gateway.refusals import Refused, json_response, run_is_over
@@ -96,6 +97,7 @@ class Runs:
         bearer = self._callers.bearer(request)
         data = await read_body(request, bearer.company_id, limit=RESULT_LIMIT)
         result = validated(Result, data, name="result", reason="BadResult")
+        await wait_until_settled(self._database, bearer)
         async with self._database.transaction(bearer.company_id) as tx:
             logs.in_run(tx.namespace, bearer.run_id)
             if not await runs.finish(tx, bearer.run_id, result, by_agent=True):

@@ -44,7 +44,9 @@ class Transcript:
 
     async def _add(self, caller: Caller, exchange: Exchange) -> None:
         entry = rows(caller, exchange)
-        await insist(partial(self._batches.submit, caller.bearer.company_id, entry), what="recording a step")
+        await insist(
+            partial(self._batches.submit, caller.bearer.company_id, entry, urgent=False), what="recording a step"
+        )
 
     async def _write(self, company_id: UUID, entries: Sequence[tuple[list[Row], list[Row]]]) -> list[None]:
         await transcripts.record(

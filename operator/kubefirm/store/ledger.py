@@ -71,6 +71,10 @@ async def accounts(tx: Transaction, *, agents: Collection[UUID] = (), issues: Co
     return {(account.scope, account.subject_id): account for account in found}
 
 
+async def has_holds(tx: Transaction, run_id: UUID) -> bool:
+    return bool(await tx.fetch("select id from holds where company_id = %(company)s and run_id = %(id)s", id=run_id))
+
+
 async def refuse(tx: Transaction, run_id: UUID, refusal: Refusal) -> None:
     """Marks the run, so that it completes nothing, and the limit, so that it may count as exhausted."""
     account = refusal.account
