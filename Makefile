@@ -46,6 +46,7 @@ lint: tools ## Check style, types, layers, generated files, the chart and the sc
 generate: tools ## Write the CRDs, the field reference and the OpenAPI description
 	@$(DEV) python hack/generate.py
 
+bench: export VALUES := hack/bench/values.yaml
 bench: up ## Measure speed against the baselines; ARGS="gateway --scale 0.1" runs less
 	@$(DEV) python -m hack.bench $(ARGS)
 

@@ -12,7 +12,7 @@ standin() {
 }
 
 chart() {
-  local options=(--values hack/values.yaml --set-string "image.tag=$(cut -d: -f2 .dev/images/kubefirm)")
+  local options=(--values "${VALUES:-hack/values.yaml}" --set-string "image.tag=$(cut -d: -f2 .dev/images/kubefirm)")
   [ "$CLUSTER_FLAVOUR" = kind ] || options+=(--set "postgres.image=$(cat .dev/images/postgres)")
   # The hook only makes the password, and takes seconds to find it there.
   if system get secret kubefirm-postgres >/dev/null 2>&1; then options+=(--no-hooks); fi

@@ -7,9 +7,9 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 
-from hack.bench import budget, dispatch, fleet, gateway, heartbeats, history, mirror, search, tools
+from hack.bench import budget, companies, dispatch, fleet, gateway, heartbeats, history, mirror, search, tools, trees
 from hack.bench.rows import Row, hardware, table
 from hack.bench.stage import Stage
 from tests.e2e.cluster import Cluster
@@ -19,12 +19,15 @@ BENCHMARKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
     "issue": heartbeats.one,
     "burst": heartbeats.burst,
     "gateway": gateway.run,
+    "crowd": gateway.crowd,
     "budget": budget.run,
     "tools": tools.calls,
     "approval": tools.approval,
     "dispatch": dispatch.run,
+    "trees": trees.run,
     "fleet": fleet.spread,
     "herd": fleet.herd,
+    "companies": companies.run,
     "search": lambda stage: search.rows(stage.cluster, scale=stage.scale),
     "history": history.run,
 }
@@ -32,13 +35,13 @@ BENCHMARKS: dict[str, Callable[[Stage], Iterable[Row]]] = {
 
 @contextmanager
 def _profiled(server: str, name: str) -> Iterator[None]:
-    pid = subprocess.check_output(["pgrep", "--oldest", "--full", f"bin/kubefirm-server {server}"], text=True).strip()
-    output = f".dev/profile-{name}-{server}.txt"
-    with subprocess.Popen(["py-spy", "record", "--nonblocking", "--gil", "-f", "raw", "-o", output, "-p", pid]) as spy:
-        try:
-            yield
-        finally:
-            spy.send_signal(signal.SIGINT)
+    pids = subprocess.check_output(["pgrep", "--full", f"bin/kubefirm-server {server}"], text=True).split()
+    with ExitStack() as stack:
+        for pid in pids:
+            options = ["--nonblocking", "--gil", "-f", "raw", "-o", f".dev/profile-{name}-{server}-{pid}.txt"]
+            spy = stack.enter_context(subprocess.Popen(["py-spy", "record", *options, "-p", pid]))
+            stack.callback(spy.send_signal, signal.SIGINT)
+        yield
 
 
 def main() -> int:

@@ -9,20 +9,21 @@ from tests.e2e.cluster import STANDIN_URL
 from tests.e2e.firm import TESTBED, Firm, issue, token_holder
 
 CHAT = {"model": "standin", "max_tokens": 100, "messages": [{"role": "user", "content": "Say NONCE"}]}
-DIRECT = {"url": f"{STANDIN_URL}/v1/chat/completions", "token": "sk-dummy-direct"}
+DIRECT: dict[str, Any] = {"url": f"{STANDIN_URL}/v1/chat/completions", "tokens": ["sk-dummy-direct"]}
 BUDGET = 100_000
 
 
 class Driver:
     def __init__(self, firm: Firm) -> None:
-        holder = token_holder("driver", pod={"image": TESTBED}, monthlyBudgetUSD=BUDGET, maxRunCostUSD=BUDGET)
+        pod = {"image": TESTBED, "resources": {"requests": {"cpu": "10m"}}}
+        holder = token_holder("driver", pod=pod, monthlyBudgetUSD=BUDGET, maxRunCostUSD=BUDGET)
         firm.found(holder, issue("load", "driver", budgetUSD=BUDGET), monthlyBudgetUSD=BUDGET)
-        self._firm, self._token, self._job = firm, firm.token("load"), firm.running("load")["job_name"]
+        self._firm, self.token, self._job = firm, firm.token("load"), firm.running("load")["job_name"]
 
-    def gateway(self, path: str) -> dict[str, str]:
+    def gateway(self, path: str) -> dict[str, Any]:
         """At one replica, however many the chart runs."""
         address = self._firm.cluster.pods_of("gateway")[0]["status"]["podIP"]
-        return {"url": f"http://{address}:8080{path}", "token": self._token}
+        return {"url": f"http://{address}:8080{path}", "tokens": [self.token]}
 
     def load(self, **arguments: Any) -> dict[str, float]:
         """Takes the arguments of `measure` in pods/load.py."""

@@ -8,14 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from statistics import median
 
-from hack.bench.bulk import Goal, Object, condition, creating, moments, timed
-from hack.bench.heartbeats import one_issue, warm_up
+from hack.bench import scratch
+from hack.bench.bulk import Goal, Object, Request, condition, creating, moments, timed
+from hack.bench.heartbeats import beside_a_bare_job, one_issue, warm_up
 from hack.bench.rows import Row
 from hack.bench.stage import Stage, verify
+from tests.e2e.cluster import eventually
 from tests.e2e.firm import Firm, agent, issue
 
 AGENTS, ISSUES = 5000, 20_000
 SLOWEST_CREATION = 90  # Agents a second; the herd's minute is chosen before they are made
+_STILL_DUE = """select id from agents
+                where company_id = company_in(%s) and (ticks ->> 'next')::timestamptz <= clock() limit 1"""
 _WRITES = re.compile(r'^apiserver_request_total\{(.*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*)\} (\S+)$', re.MULTILINE)
 
 
@@ -30,9 +34,9 @@ def spread(stage: Stage) -> Iterator[Row]:
         empty = median(one_issue(quiet) for _ in samples)
         big.found(agent("solo"))
         loading = pool.submit(lambda: _load(big, "agent", agents) + _load(big, "issue", issues))
-        crowded = [one_issue(quiet)]
-        crowded += (one_issue(quiet) for _ in samples[1:] if not loading.done())
-        yield Row("One Issue, while another company is busy", median(crowded), "s", empty, "an empty cluster")
+        ours, theirs = beside_a_bare_job(quiet, samples=stage.sized(5))
+        verify("the other company's state", "idle" if loading.done() else "busy", "busy")
+        yield Row("One Issue, while another company is created", ours, "s", theirs, "a bare Job then", at_most=0.5)
         work = f"{count:,} Agents and {len(issues):,} Issues"
         yield Row(f"{work}, until Ready", (count + len(issues)) / loading.result(), "/s")
         stage.calm()
@@ -46,20 +50,42 @@ def spread(stage: Stage) -> Iterator[Row]:
         yield Row(f"{work}: idle controller CPU", 100 * cpu, "% of a core", at_most=1)
         full = median(one_issue(big) for _ in samples)
         yield Row(f"{work}: one Issue", full, "s", empty, "an empty cluster", at_most=1.5)
-        memory = stage.controller()["process_resident_memory_bytes"] / 2**20
-        yield Row(f"{work}: controller memory", memory, "MiB", at_most=300)
+        yield Row(f"{work}: controller CPU over a sweep, with its ticks", 100 * stage.cpu_over_a_sweep(), "% of a core")
+        yield Row(f"{work}: controller memory", stage.memory("controller"), "MiB", at_most=300)
 
 
 def herd(stage: Stage) -> Iterator[Row]:
     count = stage.sized(AGENTS)
-    with stage.firm() as firm:
+    with stage.firm() as firm, stage.firm() as quiet:
+        warm_up(quiet)
+        empty = median(one_issue(quiet) for _ in range(3))
         firm.found()
         minute = _minute_after(5 + count / SLOWEST_CREATION)
         agents = [agent(f"agent-{n}", schedule=_hourly_at(minute)) for n in range(count)]
         _load(firm, "agent", agents)
         if time.time() > minute - 1:
             raise RuntimeError(f"fewer than {SLOWEST_CREATION} Agents a second were made, so they missed their minute")
-        yield Row(f"{count:,} Agents: ticks on the same minute, p99 late", _lateness(firm, agents, minute), "s")
+        work = f"{count:,} Agents that tick on the same minute"
+        with ThreadPoolExecutor() as pool:
+            shown = pool.submit(_lateness, firm, agents, minute)
+            time.sleep(minute - time.time())
+            meanwhile = pool.submit(one_issue, quiet)
+            eventually(lambda: not firm.cluster.sql(_STILL_DUE, firm.namespace), what="the ticks")
+            yield Row(f"{work}: until all have fired", time.time() - minute, "s")
+            yield Row(f"{work}: another company's Issue", meanwhile.result(), "s", empty, "an empty cluster")
+            late = shown.result()
+        status = firm.status("agent/agent-0")
+    yield Row(f"{work}: until 99% show it", late, "s", _raw_statuses(stage, agents, status), "a raw client")
+
+
+def _raw_statuses(stage: Stage, agents: list[Object], status: Object) -> float:
+    with scratch.kinds(stage.cluster, "agent"), stage.firm() as firm:
+        path = scratch.path(firm, "agent")
+        timed(creating(path, map(scratch.copy, agents)))
+        patches = (Request("PATCH", f"{path}/{one['metadata']['name']}/status", {"status": status}) for one in agents)
+        seconds = timed(patches, Goal(path, condition("Ready"), len(agents)))
+        timed(Request("DELETE", f"{path}/{one['metadata']['name']}") for one in agents)
+        return seconds
 
 
 def _load(firm: Firm, kind: str, manifests: list[Object]) -> float:

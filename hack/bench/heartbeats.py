@@ -14,9 +14,7 @@ from tests.e2e.servers import RESTRICTED
 def one(stage: Stage) -> Iterator[Row]:
     with stage.firm() as firm:
         warm_up(firm)
-        bare = _bare_job(firm)
-        pairs = [(one_issue(firm), _complete(firm, "job", [bare])) for _ in range(stage.sized(5, least=2))]
-        ours, theirs = map(median, zip(*pairs, strict=True))
+        ours, theirs = beside_a_bare_job(firm, samples=stage.sized(5, least=2))
         yield Row("One Issue, until Complete", ours, "s", theirs, "a bare Job", at_most=0.5)
 
 
@@ -41,6 +39,13 @@ def warm_up(firm: Firm, *others: Object, **company: object) -> None:
 
 def one_issue(firm: Firm) -> float:
     return _complete(firm, "issue", [issue(f"one-{secrets.token_hex(4)}", "solo")])
+
+
+def beside_a_bare_job(firm: Firm, *, samples: int) -> tuple[float, float]:
+    bare = _bare_job(firm)
+    pairs = [(one_issue(firm), _complete(firm, "job", [bare])) for _ in range(samples)]
+    ours, theirs = map(median, zip(*pairs, strict=True))
+    return ours, theirs
 
 
 def _complete(firm: Firm, kind: str, manifests: list[Object]) -> float:

@@ -4,8 +4,10 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -16,6 +18,8 @@ from tests.e2e.firm import Firm
 
 # As the chart's servers have. A pod that asks for no CPU is starved when the node is busy.
 SERVER_RESOURCES = {"requests": {"cpu": "100m"}}
+SWEEP_INTERVAL = 300
+_NAMESPACES = "/api/v1/namespaces"
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -29,21 +33,39 @@ class Stage:
 
     @contextmanager
     def firm(self) -> Iterator[Firm]:
-        firm = Firm(self.cluster, f"bench-{secrets.token_hex(4)}")
-        try:
-            yield firm.create_namespace()
-        finally:
-            self._clear(firm)
+        with self.firms(1) as (firm,):
+            yield firm
 
-    def _clear(self, firm: Firm) -> None:
-        firm.delete_namespace()
+    @contextmanager
+    def firms(self, count: int) -> Iterator[list[Firm]]:
+        prefix = f"bench-{secrets.token_hex(4)}"
+        firms = [Firm(self.cluster, f"{prefix}-{n}") for n in range(count)]
+        try:
+            with ThreadPoolExecutor(4) as pool:
+                yield list(pool.map(Firm.create_namespace, firms))
+        finally:
+            self._clear(firms)
+
+    def _clear(self, firms: list[Firm]) -> None:
+        by_namespace = {firm.namespace: firm for firm in firms}
+
+        def left(kind: str) -> list[str]:
+            listed = self.cluster.request("GET", everywhere(kind), Accept=_NAMES_ONLY)["items"] or ()
+            ours = (item["metadata"] for item in listed if item["metadata"]["namespace"] in by_namespace)
+            return [by_namespace[found["namespace"]].path(f"{kind}/{found['name']}") for found in ours]
+
+        timed(Request("DELETE", f"{_NAMESPACES}/{name}") for name in by_namespace)
         # Kubernetes would delete them one at a time.
-        for path in map(firm.path, ("company", "job", "issue", "agent", "pod", "event")):
-            listed = self.cluster.request("GET", path, Accept=_NAMES_ONLY)["items"] or ()
-            names = (item["metadata"]["name"] for item in listed)
-            timed(Request("DELETE", f"{path}/{name}", {"propagationPolicy": "Background"}) for name in names)
-        eventually(lambda: not firm.get("pod"), timeout=180, what=f"the pods of {firm.namespace} to go")
+        for kind in ("company", "job", "issue", "agent", "pod", "event"):
+            timed(Request("DELETE", path, {"propagationPolicy": "Background"}) for path in left(kind))
+        eventually(lambda: not left("pod"), timeout=180, what="the pods to go")
+        if len(firms) > 1:  # so many take the control plane a while, which the next benchmark must not pay for
+            for name in by_namespace:
+                eventually(partial(self._is_gone, name), timeout=600, what=f"namespace {name} to go")
         self.calm()
+
+    def _is_gone(self, namespace: str) -> bool:
+        return self.cluster.request("GET", f"{_NAMESPACES}/{namespace}") is None
 
     @contextmanager
     def cordoned(self) -> Iterator[None]:
@@ -55,17 +77,23 @@ class Stage:
         finally:
             self.cluster.kubectl("uncordon", *names)
 
-    def controller(self) -> dict[str, float]:
-        """The leader's metrics, each summed over its labels."""
-        for pod in self.cluster.pods_of("controller"):
+    def metrics(self, server: str) -> Iterator[Counter[str]]:
+        """Of each replica, each summed over its labels."""
+        for pod in self.cluster.pods_of(server):
             path = f"/api/v1/namespaces/{RELEASE}/pods/{pod['metadata']['name']}:9090/proxy/metrics"
             sums: Counter[str] = Counter()
             for family in text_string_to_metric_families(self.cluster.kubectl("get", "--raw", path)):
                 for sample in family.samples:
                     sums.update({sample.name: sample.value})
-            if sums["kubefirm_leader"]:
-                return dict(sums)
-        raise RuntimeError("no controller leads")
+            yield sums
+
+    def controller(self) -> Counter[str]:
+        """The leader's metrics."""
+        return next(sums for sums in self.metrics("controller") if sums["kubefirm_leader"])
+
+    def memory(self, server: str) -> float:
+        """Resident, in MiB, of the largest replica."""
+        return max(sums["process_resident_memory_bytes"] for sums in self.metrics(server)) / 2**20
 
     def controller_cpu(self, seconds: float) -> float:
         """The share of a core that it uses in the time to come."""
@@ -74,12 +102,21 @@ class Stage:
         used = self.controller()["process_cpu_seconds_total"] - before["process_cpu_seconds_total"]
         return used / (time.monotonic() - began)
 
+    def cpu_over_a_sweep(self) -> float:
+        """Any span as long as the interval has one sweep in it."""
+        return self.controller_cpu(self.sized(SWEEP_INTERVAL, least=3))
+
     def calm(self) -> None:
         eventually(
             lambda: self.controller_cpu(0.4) < 0.1 and not self.controller()["kubefirm_queue_depth"],
             timeout=180,
             what="the controller to be idle",
         )
+
+
+def everywhere(kind: str) -> str:
+    """The path of a kind in all namespaces."""
+    return Firm(None, "all").path(kind).replace("/namespaces/all", "")
 
 
 def await_jobs(firm: Firm) -> None:

@@ -11,21 +11,22 @@ from hack.bench.rows import Row
 from hack.bench.stage import Stage, await_jobs
 from tests.e2e.firm import Firm, agent, issue
 
-_CALLS: dict[str, Object] = {"get_issue": {}, "set_metadata": {"metadata": {"seen": "NONCE"}}}
-
 
 def _rpc(tool: str, arguments: Object) -> Object:
     return {"jsonrpc": "2.0", "id": "NONCE", "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+
+
+READING: Object = {"body": _rpc("get_issue", {}), "expect": '"isError":false'}
+WRITING: Object = READING | {"body": _rpc("set_metadata", {"metadata": {"seen": "NONCE"}})}
 
 
 def calls(stage: Stage) -> Iterator[Row]:
     with stage.firm() as firm:
         driver, pace = Driver(firm), {"at_once": 1, "seconds": max(0.5, 1.5 * stage.scale)}
         bare = driver.load(**DIRECT, body=CHAT, expect="choices", **pace)["whole_ms"]
-        for tool, arguments in _CALLS.items():
-            body = _rpc(tool, arguments)
-            ours = driver.load(**driver.gateway("/mcp"), body=body, expect='"isError":false', **pace)["whole_ms"]
-            yield Row(f"{tool} over MCP", ours, "ms", bare, "a call to the stand-in")
+        for shape in (READING, WRITING):
+            ours = driver.load(**driver.gateway("/mcp"), **shape, **pace)["whole_ms"]
+            yield Row(f"{shape['body']['params']['name']} over MCP", ours, "ms", bare, "a call to the stand-in")
 
 
 def approval(stage: Stage) -> Iterator[Row]:

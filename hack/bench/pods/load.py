@@ -24,22 +24,22 @@ def conversation(size: int) -> list[dict[str, str]]:
 
 
 async def measure(
-    *, url: str, token: str, body: dict[str, Any], expect: str, at_once: int, seconds: float, history: int = 0
+    *, url: str, tokens: list[str], body: dict[str, Any], expect: str, at_once: int, seconds: float, history: int = 0
 ) -> dict[str, float]:
     if history:
         body["messages"][:0] = conversation(history)
     pieces = orjson.dumps(body).split(b"NONCE")  # so that no two calls are the same
     headers = {
-        "Authorization": f"Bearer {token}",
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",
     }
     first_bytes: list[float] = []
     wholes: list[float] = []
 
-    async def call(until: float) -> None:
+    async def call(token: str, until: float) -> None:
+        bearer = {"Authorization": f"Bearer {token}"}
         while (began := time.perf_counter()) < until:
-            async with session.post(url, data=os.urandom(8).hex().encode().join(pieces)) as response:
+            async with session.post(url, data=os.urandom(8).hex().encode().join(pieces), headers=bearer) as response:
                 answer = await response.content.readany()
                 first_bytes.append(time.perf_counter() - began)
                 answer += await response.content.read()
@@ -47,10 +47,10 @@ async def measure(
             if response.status != 200 or expect.encode() not in answer:
                 raise RuntimeError(f"{url} answered {response.status}: {answer[-500:]!r}")
 
-    async with aiohttp.ClientSession(headers=headers) as session:
+    async with aiohttp.ClientSession(headers=headers, connector=aiohttp.TCPConnector(limit=0)) as session:
         for span in (WARM_UP_SECONDS, seconds):
             skipped, began = len(wholes), time.perf_counter()
-            await asyncio.gather(*(call(began + span) for _ in range(at_once)))
+            await asyncio.gather(*(call(tokens[n % len(tokens)], began + span) for n in range(at_once)))
         return {
             "calls": len(wholes),
             "rate": (len(wholes) - skipped) / (time.perf_counter() - began),
