@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from hack.bench.bulk import Request, timed
 from tests.e2e.cluster import RELEASE, Cluster, eventually
-from tests.e2e.firm import Firm
+from tests.e2e.firm import PATHS, Firm
 
 # As the chart's servers have. A pod that asks for no CPU is starved when the node is busy.
 SERVER_RESOURCES = {"requests": {"cpu": "100m"}}
@@ -116,7 +116,7 @@ class Stage:
 
 def everywhere(kind: str) -> str:
     """The path of a kind in all namespaces."""
-    return Firm(None, "all").path(kind).replace("/namespaces/all", "")
+    return PATHS[kind].replace("/namespaces/{}", "")
 
 
 def await_jobs(firm: Firm) -> None:

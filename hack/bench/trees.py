@@ -31,10 +31,8 @@ def run(stage: Stage) -> Iterator[Row]:
 def _measure(stage: Stage, count: int, shape: Callable[[int], Object]) -> tuple[float, float]:
     with stage.firm() as firm:
         warm_up(firm, agent("resting", suspend=True))
-        path, issues = (
-            firm.path("issue"),
-            [issue(f"issue-{n}", "resting", **((n and shape(n)) or {})) for n in range(count)],
-        )
+        path = firm.path("issue")
+        issues = [issue(f"issue-{n}", "resting", **(shape(n) if n else {})) for n in range(count)]
         ready = timed(creating(path, issues), Goal(path, condition("Ready"), count))
         return ready, median(_after_an_edit(stage, firm, budget) for budget in (1, 2, 3))
 

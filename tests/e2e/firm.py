@@ -14,7 +14,7 @@ from tests.e2e.plugin import Plugin
 CLAUDE_CODE = "localhost/kubefirm-claude-code:dev"
 TESTBED = "localhost/kubefirm-testbed:dev"
 PRICES = [{"model": "standin", "inputPerMillionUSD": 1, "outputPerMillionUSD": 10}]
-_PATHS = {
+PATHS = {
     "company": "/apis/kubefirm.io/v1alpha1/namespaces/{}/companies",
     "agent": "/apis/kubefirm.io/v1alpha1/namespaces/{}/agents",
     "issue": "/apis/kubefirm.io/v1alpha1/namespaces/{}/issues",
@@ -93,7 +93,7 @@ class Firm:
 
     def path(self, reference):
         kind, _, name = reference.partition("/")
-        return _PATHS[kind].format(self.namespace) + (name and f"/{name}")
+        return PATHS[kind].format(self.namespace) + (name and f"/{name}")
 
     def get(self, reference):
         """`issue/name` gives the object or None, and `issue` all of them."""
