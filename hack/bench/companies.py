@@ -6,7 +6,7 @@ from statistics import median
 from hack.bench.bulk import Goal, Object, Request, condition, creating, timed
 from hack.bench.heartbeats import one_issue, warm_up
 from hack.bench.rows import Row
-from hack.bench.stage import Stage, everywhere, verify
+from hack.bench.stage import NEW_YEAR, Stage, everywhere, verify
 from tests.e2e.firm import Firm, agent, company, issue, secret
 
 AGENTS, ISSUES = 2, 4  # of each company
@@ -33,7 +33,7 @@ def _rate(firms: list[Firm], *, agents: int, issues: int) -> float:
     """Objects a second, when each company's are applied together."""
     manifests: dict[str, list[Object]] = {
         "company": [company()],
-        "agent": [agent(f"agent-{n}", schedule="@yearly") for n in range(agents)],
+        "agent": [agent(f"agent-{n}", schedule=NEW_YEAR) for n in range(agents)],
         "issue": [issue(f"issue-{n}", f"agent-{n % agents}") for n in range(issues)],
     }
     timed(Request("POST", f"/api/v1/namespaces/{f.namespace}/secrets", secret("llm", apiKey=f.key)) for f in firms)

@@ -18,6 +18,7 @@ from tests.e2e.firm import PATHS, Firm
 
 # As the chart's servers have. A pod that asks for no CPU is starved when the node is busy.
 SERVER_RESOURCES = {"requests": {"cpu": "100m"}}
+NEW_YEAR = "0 0 1 1 *"  # the schedule of an agent whose Issues are to wait
 SWEEP_INTERVAL = 300
 _NAMESPACES = "/api/v1/namespaces"
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"

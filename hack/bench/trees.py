@@ -6,12 +6,13 @@ from statistics import median
 from hack.bench.bulk import Goal, Object, Request, condition, creating, timed
 from hack.bench.heartbeats import one_issue, warm_up
 from hack.bench.rows import Row
-from hack.bench.stage import Stage
+from hack.bench.stage import NEW_YEAR, Stage
+from kubefirm.rules.issues import MAX_DEPTH
 from tests.e2e.firm import Firm, agent, issue
 
 # What the nth Issue says of the earlier ones.
 _SHAPES: dict[str, Callable[[int], Object]] = {
-    "each below the last": lambda n: {"parent": f"issue-{n - 1}"},
+    f"{MAX_DEPTH} deep": lambda n: {"parent": f"issue-{n - 1 if n % (MAX_DEPTH - 1) else 0}"},
     "each blocked by the last": lambda n: {"blockedBy": [f"issue-{n - 1}"]},
     "all below one": lambda n: {"parent": "issue-0"},
     "a binary tree": lambda n: {"parent": f"issue-{(n - 1) // 2}"},
@@ -30,7 +31,7 @@ def run(stage: Stage) -> Iterator[Row]:
 
 def _measure(stage: Stage, count: int, shape: Callable[[int], Object]) -> tuple[float, float]:
     with stage.firm() as firm:
-        warm_up(firm, agent("resting", suspend=True))
+        warm_up(firm, agent("resting", schedule=NEW_YEAR))
         path = firm.path("issue")
         issues = [issue(f"issue-{n}", "resting", **(shape(n) if n else {})) for n in range(count)]
         ready = timed(creating(path, issues), Goal(path, condition("Ready"), count))
