@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.dashboard import branches
 from kubefirm.cli.dashboard.server import Dashboard
+from kubefirm.cli.kubectl import Kubectl
 
 
 @pytest.fixture(scope="module")
 def server():
-    with Dashboard(Cluster("acme", ["--kubeconfig=/absent"])) as server:
+    with Dashboard(Cluster("acme", Kubectl(["--kubeconfig=/absent"]))) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from kubefirm.cli import VERBS, completion
-from kubefirm.cli.main import verb_parser
+from kubefirm.cli import VERBS, completion, kubectl, parsers
+from kubefirm.cli.cluster import Cluster
+from kubefirm.cli.parsers import verb_parser
 from tests.e2e.cluster import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -91,8 +92,8 @@ def test_a_closed_pipe_ends_it_in_silence(plugin):
 
 
 def test_the_proxy_is_private_and_does_not_outlive_a_plugin_that_is_killed(plugin):
-    script = """from kubefirm.cli.kubectl import Proxy; import time
-proxy = Proxy([]); print(proxy._socket, flush=True); time.sleep(100)"""
+    script = """from kubefirm.cli.kubectl import Kubectl; import time
+print(Kubectl([]).proxy()[1], flush=True); time.sleep(100)"""
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as process:
         path = Path(process.stdout.readline().strip())
         eventually(path.exists)
@@ -105,6 +106,38 @@ proxy = Proxy([]); print(proxy._socket, flush=True); time.sleep(100)"""
             process.kill()
             assert connection.recv(4096) == b""
     eventually(lambda: not path.parent.exists())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "runs -n a",
+        "--as ada --context=c runs --as-group x --as-group=y",
+        "memory --as-of 2h --kubeconfig=/a=b",
+        "comment --context c x -- --as=root",
+    ],
+)
+def test_the_kubectl_that_starts_early_is_used_only_with_the_flags_that_were_parsed(line, monkeypatch):
+    monkeypatch.setattr(kubectl, "Child", lambda *command: command)
+    monkeypatch.setattr(os, "mkdir", lambda *_: None)
+    early, (_, options) = kubectl.head_start(line.split()), parsers.parse(line.split())
+    used = parsers.connect(options, early).kubectl
+    assert used.flags == parsers.connect(options).kubectl.flags
+    assert (used is early) == (" -- " not in line)
+
+
+def test_without_n_the_namespace_is_that_of_the_context(plugin):
+    subprocess.run(["kubectl", "config", "set-context", "other", "--cluster=c", "--namespace=acme"], check=True)
+    assert [Cluster(None, kubectl.Kubectl(flags)).namespace for flags in ([], ["--context=other"])] == [
+        "default",
+        "acme",
+    ]
+
+
+def test_kubectl_is_started_before_anything_slow_is_imported():
+    script = "import sys; had = set(sys.modules); import kubefirm.cli.main; print(*set(sys.modules) - had)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {name.partition(".")[0] for name in loaded} <= {"gc", "kubefirm"}
 
 
 def test_everyday_verbs_import_nothing_heavy():

@@ -1,19 +1,23 @@
 """The Kubernetes API, and the gateway's read API behind it, as the user. Safe to share between threads."""
 
 import json
+import os
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from kubefirm.api import names
+from kubefirm.cli.kubectl import Kubectl
 from kubefirm.cli.problems import Problem, Refusal
 
 if TYPE_CHECKING:
     from http.client import HTTPResponse
 
-    from kubefirm.cli.kubectl import Proxy
+    from kubefirm.cli.proxy import Proxy
 
 Json = dict[str, Any]
 
@@ -29,24 +33,28 @@ def url(*segments: str, **query: object) -> str:
 
 
 class Cluster:
-    def __init__(self, namespace: str | None, flags: Sequence[str] = ()) -> None:
-        self._namespace, self.flags = namespace, flags
+    def __init__(self, namespace: str | None, kubectl: Kubectl) -> None:
+        self._namespace, self.kubectl = namespace, kubectl
         self._tokens: dict[tuple[str, str], tuple[float, str]] = {}
 
     @cached_property
     def _proxy(self) -> "Proxy":
-        from kubefirm.cli.kubectl import Proxy
+        self.kubectl.proxy()
+        from kubefirm.cli.proxy import Proxy
 
-        return Proxy(self.flags)
+        return Proxy(self.kubectl)
 
     @cached_property
     def namespace(self) -> str:
         if self._namespace:
             return self._namespace
-        from kubefirm.cli.kubectl import default_namespace
-
+        view = self.kubectl.namespace()
         _ = self._proxy  # so that the two start side by side
-        return default_namespace(self.flags)
+        with os.fdopen(view.stdout) as out, os.fdopen(view.stderr) as err:
+            complaint, name = err.read(), out.read()
+        if os.waitpid(view.pid, 0)[1] and "current-context must exist" not in complaint:
+            raise Problem(complaint.strip().removeprefix("error: "))
+        return name or "default"
 
     @cached_property
     def user(self) -> str:
@@ -154,8 +162,22 @@ class Cluster:
         timeout: float = 60,
     ) -> Json:
         namespace = namespace or self.namespace
+        if not self._tokens:
+            self._prepare(namespace, account)
         path = url(namespace, *route.split("/"), **query)
         return self._gateway(method, path, self._pass(namespace, account), body, timeout)
+
+    def _prepare(self, namespace: str, account: str) -> None:
+        """Asks for the gateway's address and a token at once, which saves a round trip."""
+
+        def ask() -> None:
+            with suppress(Problem):  # _pass meets it again, and knows what to do
+                self._token(namespace, account)
+
+        _, asking = self._proxy, threading.Thread(target=ask, daemon=True)
+        asking.start()
+        _ = self._release
+        asking.join()
 
     def ping(self) -> None:
         self.open("GET", f"{self._service}/healthz", timeout=15).close()

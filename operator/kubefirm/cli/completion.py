@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from kubefirm.cli import VERBS
 from kubefirm.cli.cluster import Cluster
-from kubefirm.cli.main import connect, top_parser, verb_parser
+from kubefirm.cli.parsers import connect, top_parser, verb_parser
 
 _FILES, _NO_FILES = ":0", ":4"  # Cobra's directives
 _KINDS = {"AGENT": "Agent", "ISSUE": "Issue", "RUN": "Issue"}

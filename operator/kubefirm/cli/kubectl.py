@@ -1,92 +1,72 @@
 """kubectl carries every request, so whatever kubeconfig works for it works here.
 
-One `kubectl proxy` serves a whole command, on a socket in a folder that only this user can enter.
+It takes as long to start as all the rest of the plugin, so it is started first. That is why this imports only `os`,
+and does by hand the little that it would want of `subprocess`, `tempfile` and `argparse`.
 """
 
 import os
-import re
-import shutil
-import subprocess
-import sys
-import tempfile
-import threading
-from collections.abc import Mapping, Sequence
-from typing import IO, TYPE_CHECKING, cast
 
-from kubefirm.cli.problems import Problem
+FLAGS = {
+    "--context": "the kubeconfig context to use",
+    "--kubeconfig": "the kubeconfig file to use",
+    "--as": "the user to impersonate",
+    "--as-group": "a group to impersonate; may be repeated",
+}
 
-if TYPE_CHECKING:
-    from http.client import HTTPResponse
-
+_RUN = """command -v kubectl >/dev/null || { echo "error: kubectl is not on PATH." >&2; exit 1; }
+export GOGC=400  # or it spends a sixth of its start collecting garbage
+exec kubectl "$@" """
 # Standard input closes when the plugin ends, however it ends. Then the proxy and its folder go too.
 _LEASH = """folder=$1 input=$2; shift 2; exec 3<&0
 (trap '' HUP TERM; read -r _ <&3; kill $$; rm -rf "$folder") >/dev/null 2>&1 &
-exec "$@" <"$input" 3<&-"""
-_LOG_LINE = re.compile(r"[IWEF]\d{4} [^\]]*\] (?:Error while proxying request: )?|error: ")
+exec <"$input" 3<&-
+"""
 
 
-def command(*arguments: str) -> list[str]:
-    if (program := shutil.which("kubectl")) is None:
-        raise Problem("kubectl is not on PATH, and the plugin reaches the cluster through it.")
-    return [program, *arguments]
+class Child:
+    """A shell script, and our ends of its three pipes. They stay open for as long as the plugin runs."""
+
+    def __init__(self, script: str, *arguments: str) -> None:
+        (stdin, self.stdin), (self.stdout, stdout), (self.stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
+        wiring = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((stdin, stdout, stderr))]
+        self.pid = os.posix_spawn("/bin/sh", ["sh", "-c", script, "sh", *arguments], os.environ, file_actions=wiring)
+        for end in (stdin, stdout, stderr):
+            os.close(end)
 
 
-def default_namespace(flags: Sequence[str]) -> str:
-    view = command("config", "view", "--minify", "--output=jsonpath={.contexts[0].context.namespace}", *flags)
-    done = subprocess.run(view, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode and "current-context must exist" not in done.stderr:
-        raise Problem(done.stderr.strip().removeprefix("error: "))
-    return done.stdout or "default"
+class Kubectl:
+    """Each method starts its command at the first call, and none waits for it."""
+
+    def __init__(self, flags: list[str]) -> None:
+        self.flags = flags
+        self._proxy: tuple[Child, str] | None = None
+        self._namespace: Child | None = None
+
+    def proxy(self) -> tuple[Child, str]:
+        """`kubectl proxy` and its socket, which is in a folder that only this user can enter."""
+        if not self._proxy:
+            temporary = os.environ["TMPDIR"] if os.access(os.environ.get("TMPDIR", ""), os.W_OK) else "/tmp"
+            folder = f"{temporary}/kubefirm-{os.urandom(6).hex()}"
+            os.mkdir(folder, 0o700)  # noqa: PTH102
+            terminal = os.ttyname(0) if os.isatty(0) else os.devnull  # a credential plugin may ask for a password
+            command = ("proxy", "--append-server-path", f"--unix-socket={folder}/api", *self.flags)
+            self._proxy = Child(_LEASH + _RUN, folder, terminal, *command), f"{folder}/api"
+        return self._proxy
+
+    def namespace(self) -> Child:
+        """Prints that of the kubeconfig's context."""
+        field = "--output=jsonpath={.contexts[0].context.namespace}"
+        self._namespace = self._namespace or Child(_RUN, "config", "view", "--minify", field, *self.flags)
+        return self._namespace
 
 
-class Proxy:
-    def __init__(self, flags: Sequence[str]) -> None:
-        """Does not wait: kubectl starts while the plugin goes on importing."""
-        proxy = command("proxy", "--append-server-path", *flags)
-        folder = tempfile.mkdtemp(prefix="kubefirm-")
-        self._socket, self._complaint = f"{folder}/api", ""
-        terminal = os.ttyname(0) if os.isatty(0) else os.devnull  # a credential plugin may ask for a password
-        self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _LEASH, "sh", folder, terminal, *proxy, f"--unix-socket={self._socket}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        )
-        self._listening, self._lock, self._complained = False, threading.Lock(), threading.Event()
-        threading.Thread(target=self._listen, daemon=True).start()
-
-    def _listen(self) -> None:
-        """Keeps kubectl's errors for ours, and passes on the rest, such as a credential plugin's login link."""
-        while chunk := os.read(cast(IO[bytes], self._process.stderr).fileno(), 65536):
-            for line in chunk.decode(errors="replace").splitlines(keepends=True):
-                if found := _LOG_LINE.match(line):
-                    self._complaint = line[found.end() :].strip()
-                    self._complained.set()
-                else:
-                    os.write(sys.stderr.fileno(), line.encode())
-        self._complained.set()
-
-    def unreachable(self, cause: object = "kubectl proxy has ended") -> Problem:
-        self._complained.wait(0.5)
-        self._complained.clear()
-        return Problem(f"Cannot reach the cluster: {self._complaint or cause}")
-
-    def open(
-        self, method: str, path: str, body: bytes | None, headers: Mapping[str, str], *, timeout: float | None
-    ) -> "HTTPResponse":
-        import socket
-        from http.client import HTTPConnection, HTTPException
-
-        with self._lock:
-            if not self._listening and not cast(IO[bytes], self._process.stdout).readline():
-                raise self.unreachable()
-            self._listening = True
-        connection = HTTPConnection("localhost")
-        try:
-            with socket.socket(socket.AF_UNIX) as connection.sock:  # the response keeps it open
-                connection.sock.connect(self._socket)
-                connection.sock.settimeout(timeout)
-                connection.request(method, path, body, dict(headers))
-                return connection.getresponse()
-        except (OSError, HTTPException) as error:
-            raise self.unreachable(error) from error
+def head_start(words: list[str]) -> Kubectl:
+    """Starts what a command line seems to need. It has not been parsed yet, so this is a guess."""
+    parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    pairs = list(zip(parts, parts[1:], strict=False))  # noqa: RUF007
+    kubectl = Kubectl([f"{flag}={value}" for flag in FLAGS for name, value in pairs if name == flag])
+    if parts and not {"-h", "--help", "--version", "help", "import", "completion"} & set(parts):
+        kubectl.proxy()
+        if not any(part.startswith(("-n", "--namespace", "-A", "--all-namespaces")) for part in parts):
+            kubectl.namespace()
+    return kubectl
