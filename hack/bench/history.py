@@ -1,5 +1,6 @@
-"""The plugin and its dashboard, as a month's history grows tenfold."""
+"""The plugin and its dashboard, as history grows tenfold."""
 
+import compileall
 import json
 import subprocess
 import time
@@ -9,72 +10,118 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from hack.bench.rows import Row
 from hack.bench.stage import Stage, verify
+from kubefirm import api, cli
 from tests.e2e.firm import Firm, agent
 
-EVENTS_PER_RUN = 50
-_VERBS = ("costs", "costs --by issue", "runs")
-_PAGES = ("overview", "org", "issues", "runs", "costs", "activity")
-# One transaction, so that no one else ever sees the ledger without its guard.
+
+class Shape(NamedTuple):
+    name: str
+    runs: int
+    events: int  # to a run
+    agents: int
+    models: int
+    day: str  # of run number n, in SQL
+
+    def sql(self, namespace: str, first: int, last: int) -> str:
+        """Adds the runs of these numbers."""
+        fields = self._asdict() | {"namespace": namespace, "first": first, "last": last}
+        return Path(__file__).with_suffix(".sql").read_text().format(**fields | {"day": self.day.format(**fields)})
+
+
+# The month gets busier, and the year longer: its first tenth is its last 36 days.
+MONTH = Shape("month", 20_000, 50, 20, 1, "month_of(today) + n / 20 % extract(day from today)::integer")
+YEAR = Shape("year", 100_000, 3, 100, 30, "today - (n - 1) * 365 / {runs}")
+
+# Those that find nothing are the ones that could read everything.
+_VERBS = ("costs", "costs --by issue", "runs", "runs --agent idle", "issues", "activity --actor nobody")
+_PAGES = ("overview", "org", "issues", "runs", "costs", "activity", "activity?action=company.", "approvals")
+_TABLES = "cost_events, daily_costs, balances, heartbeat_runs, issues, activity_log, approvals"
+# One transaction, so that no one else ever sees a log without its guard.
 _UNSEED = """
     alter table cost_events disable trigger append_only;
+    alter table activity_log disable trigger append_only;
     delete from cost_events where company_id = company_in('{namespace}');
+    delete from activity_log where company_id = company_in('{namespace}') and position < 0;
     alter table cost_events enable always trigger append_only;
+    alter table activity_log enable always trigger append_only;
     delete from daily_costs where company_id = company_in('{namespace}');
     delete from balances where company_id = company_in('{namespace}');
     update heartbeat_runs set cost_usd = 0, tokens_used = 0 where company_id = company_in('{namespace}')"""
 
 
 def run(stage: Stage) -> Iterator[Row]:
-    runs = stage.sized(100_000 // EVENTS_PER_RUN)
+    for package in (api, cli):  # as pip does when it installs the plugin
+        compileall.compile_dir(package.__path__[0], quiet=1)
+    with _company(stage, MONTH) as firm:
+        yield _beside_kubectl(firm)
+        yield from _growth(stage, firm, MONTH)
+    with _company(stage, YEAR) as firm:
+        yield from _growth(stage, firm, YEAR)
+
+
+@contextmanager
+def _company(stage: Stage, shape: Shape) -> Iterator[Firm]:
     with stage.firm() as firm:
-        firm.found(*(agent(f"agent-{n}") for n in range(20)), monthlyBudgetUSD=100_000)
-        firm.wait("agent/agent-19", "Ready")
+        firm.found(*(agent(f"agent-{n}") for n in range(shape.agents)), agent("idle"), monthlyBudgetUSD=100_000)
+        firm.wait("agent/idle", "Ready")
         stage.calm()
-        get = _median_ms(partial(firm.kubectl, "get", "agents"))
-        start = _median_ms(partial(stage.cluster.kubectl, "firm", "runs", "--help"))
-        yield Row("The plugin's start", start, "ms", get, "kubectl get", at_most=2)
-        yield Row("`runs`, with no history", _median_ms(partial(_plugin, firm, "runs")), "ms", get, "kubectl get")
         try:
-            with _dashboard(firm) as page:
-                reads = {f"`{verb}`": partial(_plugin, firm, verb) for verb in _VERBS}
-                reads |= {f"The dashboard's {name} page": partial(page, name) for name in _PAGES}
-                small = _seed(firm, 1, runs)
-                for read in reads.values():  # or the smaller history alone would be read cold
-                    _median_ms(read)
-                before = {name: _median_ms(read) for name, read in reads.items()}
-                large = _seed(firm, runs + 1, 10 * runs)
-                for name, read in reads.items():
-                    work = f"{name} at {large:,} cost events"
-                    yield Row(work, _median_ms(read), "ms", before[name], f"at {small:,}", at_most=2)
+            yield firm
         finally:
             stage.cluster.sql(_UNSEED.format(namespace=firm.namespace))
-            stage.cluster.sql("vacuum analyze cost_events, daily_costs, balances, heartbeat_runs")
+            stage.cluster.sql(f"vacuum analyze {_TABLES}")
+
+
+def _beside_kubectl(firm: Firm) -> Row:
+    """In turns, so that a busy moment slows both."""
+    turns = [(_ms(partial(_plugin, firm, "runs")), _ms(partial(firm.kubectl, "get", "agents"))) for _ in range(15)]
+    ours, get = map(median, zip(*turns, strict=True))
+    return Row("A whole `kubectl firm runs`", ours, "ms", get, "kubectl get", at_most=2)
+
+
+def _growth(stage: Stage, firm: Firm, shape: Shape) -> Iterator[Row]:
+    tenth = stage.sized(shape.runs // 10)
+    shape = shape._replace(runs=10 * tenth)
+    with _dashboard(firm) as page:
+        reads = {f"`{verb}`": partial(_plugin, firm, verb) for verb in _VERBS}
+        reads |= {f"The dashboard's `{name}`": partial(page, name) for name in _PAGES}
+        _seed(firm, shape, 1, tenth)
+        for read in reads.values():  # or the smaller history alone would be read cold
+            read()
+        before = {name: _median_ms(read) for name, read in reads.items()}
+        _seed(firm, shape, tenth + 1, shape.runs)
+        for name, read in reads.items():
+            work = f"{name}, with a {shape.name} of {shape.runs:,} runs and {shape.runs * shape.events:,} cost events"
+            yield Row(work, _median_ms(read), "ms", before[name], "with a tenth", at_most=2)
+
+
+def _ms(read: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    read()
+    return 1000 * (time.perf_counter() - began)
 
 
 def _median_ms(read: Callable[[], object]) -> float:
-    def once() -> float:
-        began = time.perf_counter()
-        read()
-        return 1000 * (time.perf_counter() - began)
-
-    return median(once() for _ in range(5))
+    return median(_ms(read) for _ in range(5))
 
 
 def _plugin(firm: Firm, words: str) -> str:
     return str(firm.cluster.kubectl("firm", *words.split(), "-n", firm.namespace))
 
 
-def _seed(firm: Firm, first: int, last: int) -> int:
-    """Adds the runs of these numbers, and returns how many cost events the company then has."""
-    seed = Path(__file__).with_suffix(".sql").read_text()
-    firm.cluster.sql(seed.format(namespace=firm.namespace, first=first, last=last, events=EVENTS_PER_RUN))
-    firm.cluster.sql("vacuum analyze cost_events, daily_costs, heartbeat_runs, issues")
-    (events,) = firm.cluster.sql("select count(*) from cost_events where company_id = company_in(%s)", firm.namespace)
-    verify("the calls in `costs`", json.loads(_plugin(firm, "costs -o json"))["total"]["calls"], events["count"])
-    return int(events["count"])
+def _seed(firm: Firm, shape: Shape, first: int, last: int) -> None:
+    firm.cluster.sql(shape.sql(firm.namespace, first, last))
+    firm.cluster.sql(f"vacuum analyze {_TABLES}")
+    costs = json.loads(_plugin(firm, "costs -o json"))
+    (events,) = firm.cluster.sql(
+        "select count(*) from cost_events where company_id = company_in(%s) and to_char(day, 'YYYY-MM') = %s",
+        *(firm.namespace, costs["items"][0]["month"]),
+    )
+    verify("the calls in `costs`", costs["total"]["calls"], events["count"])
 
 
 @contextmanager

@@ -1,11 +1,22 @@
 """The org chart, and each agent's revisions."""
 
+from uuid import UUID
+
 from kubefirm.store.database import Transaction
-from kubefirm.store.history.pages import Json, Paged, page
+from kubefirm.store.history.pages import Absent, Json, Paged, page
 
 
 class Revisions(Paged, frozen=True):
     agent: str
+
+
+async def id_of(tx: Transaction, name: str | None) -> UUID | None:
+    """Deleted agents too. Given the id itself, and no subquery, the planner knows whether the agent has many rows."""
+    if name is None:
+        return None
+    for row in await tx.fetch("select id from agents where company_id = %(company)s and slug = %(name)s", name=name):
+        return UUID(str(row["id"]))
+    raise Absent(f"There has been no Agent {name} in {tx.namespace}.")
 
 
 async def listed(tx: Transaction, query: Paged) -> Json:
@@ -32,7 +43,7 @@ async def revisions(tx: Transaction, query: Revisions) -> Json:
         tx,
         query,
         "v.version, v.status, v.created_at, v.spec",
-        """agent_revisions v join agents a on a.id = v.agent_id
-           where v.company_id = %(company)s and a.slug = %(agent)s""",
+        "agent_revisions v where v.company_id = %(company)s and v.agent_id = %(agent)s",
         key=("v.version",),
+        agent=await id_of(tx, query.agent),
     )

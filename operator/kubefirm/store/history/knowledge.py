@@ -3,6 +3,7 @@
 from pydantic import AwareDatetime
 
 from kubefirm.store.database import Transaction
+from kubefirm.store.history import agents
 from kubefirm.store.history.pages import Json, Paged, page
 
 
@@ -28,7 +29,9 @@ async def memories(tx: Transaction, query: Memories) -> Json:
            where m.company_id = %(company)s and m.created_at <= %(moment)s
              and (%(history)s or coalesce(least(m.superseded_at, m.expires_at) > %(moment)s, true))""",
         key=("m.created_at", "m.id"),
-        where={"agent": "a.slug = %(agent)s", "key": "m.key = %(key)s"},
+        where={"agent": "m.agent_id = %(agent)s", "key": "m.key = %(key)s", "latest": "m.superseded_at is null"},
+        agent=await agents.id_of(tx, query.agent),
+        latest=not (query.as_of or query.history),
         moment=query.as_of or tx.now,
     )
 

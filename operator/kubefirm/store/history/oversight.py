@@ -7,10 +7,9 @@ from kubefirm.store.database import Transaction
 from kubefirm.store.history.pages import Json, Paged, page
 
 _NAMED = {"Company": "companies where", "Agent": "agents where", "Issue": "issues where not superseded and"}
-
-
 _SUBJECT = """case subject_kind  -- a Company's approvals are not stored under its name
     when 'Company' then (select slug from companies where id = %(company)s) else subject end"""
+_ABOUT = f"subject in (%(name)s, '-') and {_SUBJECT} = %(name)s"  # the first part is for the index
 
 
 class Activity(Paged, frozen=True):
@@ -45,8 +44,7 @@ async def activity(tx: Transaction, query: Activity) -> Json:
         where={
             "name": f"""l.entity_id = any (array(
                             select id from {named} slug = %(name)s union all
-                            select id from approvals
-                            where (subject_kind, {_SUBJECT}) = (coalesce(%(kind)s, 'Issue'), %(name)s)))""",
+                            select id from approvals where subject_kind = coalesce(%(kind)s, 'Issue') and {_ABOUT}))""",
             "actor": "l.actor_name = %(actor)s",
             "action": "starts_with(l.action, %(action)s)",
         },
@@ -67,7 +65,7 @@ async def approvals(tx: Transaction, query: Approvals) -> Json:
             "status": "status = %(status)s",
             "action": "action_type = %(action)s",
             "kind": "subject_kind = %(kind)s",
-            "name": f"{_SUBJECT} = %(name)s",
+            "name": _ABOUT,
             "request": "request = %(request)s",
         },
     )

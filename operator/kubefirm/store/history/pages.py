@@ -45,9 +45,11 @@ class Paged(Query, frozen=True):
 async def reading(database: Database, company_id: UUID) -> AsyncIterator[Transaction]:
     try:
         async with database.transaction(company_id, lock=False) as tx:
+            # Which index suits a filter depends on how common its value is, so no plan is kept for the next.
             await tx.fetch(
                 """select set_config('statement_timeout', %(limit)s, true),
-                          set_config('transaction_read_only', 'on', true)""",
+                          set_config('transaction_read_only', 'on', true),
+                          set_config('plan_cache_mode', 'force_custom_plan', true)""",
                 limit=f"{TIMEOUT_SECONDS}s",
             )
             yield tx

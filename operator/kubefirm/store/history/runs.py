@@ -6,6 +6,7 @@ from uuid import UUID
 
 from kubefirm.api.status import RunStatus
 from kubefirm.store.database import Transaction
+from kubefirm.store.history import agents
 from kubefirm.store.history.issues import CURRENT
 from kubefirm.store.history.pages import Absent, Json, Paged, Query, page, rows
 
@@ -13,7 +14,6 @@ _COLUMNS = """r.id, (select slug from agents where id = r.agent_id) as agent,
     (select slug from issues where id = r.issue_id) as issue, r.status, r.attempt, r.triggered_by, r.requested_by,
     r.agent_version as revision, r.job_name as job, r.created_at, r.started_at, r.completed_at, r.tokens_used as tokens,
     r.cost_usd, r.reason, r.error_message as message, r.wait"""
-_OF_AGENT = "r.agent_id = (select id from agents where company_id = %(company)s and slug = %(agent)s)"
 
 
 class Runs(Paged, frozen=True):
@@ -50,11 +50,12 @@ async def listed(tx: Transaction, query: Runs) -> Json:
         "heartbeat_runs r where r.company_id = %(company)s",
         key=("r.created_at", "r.id"),
         where={
-            "agent": _OF_AGENT,
+            "agent": "r.agent_id = %(agent)s",
             "issue": f"r.issue_id = ({CURRENT})",
             "status": "r.status = %(status)s",
             "live": "r.completed_at is null",
         },
+        agent=await agents.id_of(tx, query.agent),
         live=query.status in ("pending", "running"),
     )
 
@@ -65,7 +66,7 @@ async def _find(tx: Transaction, reference: str) -> UUID:
         "issue": f"r.issue_id = ({CURRENT})",
         "job": "r.job_name = %(job)s",
         "run": "r.id between %(low)s and %(high)s",
-        "agent": _OF_AGENT,
+        "agent": "r.agent_id = (select id from agents where company_id = %(company)s and slug = %(agent)s)",
     }
     parameters: dict[str, Any] = dict.fromkeys(ways, name)
     if re.fullmatch("[0-9a-f]{6,32}", digits := name.replace("-", "")):

@@ -1,0 +1,91 @@
+"""No read may go through a company's whole history to find a page of it."""
+
+from contextlib import suppress
+
+import psycopg
+
+from hack.bench.history import YEAR
+from kubefirm.store.history import agents, company, costs, issues, knowledge, oversight, pages, runs
+from kubefirm.store.history.pages import Paged, Query
+
+AGENTS, RUNS = 10, 6000
+# One key that is written at every run, and a verdict on each.
+MORE = """
+    insert into memories (company_id, agent_id, run_id, type, key, content, importance, created_at, superseded_at,
+                          text, digest)
+    select company_id, agent_id, id, 'scratchpad', 'progress', '1', 1, created_at, completed_at, '', ''
+    from heartbeat_runs where job_name like 'past-%';
+    insert into security_decisions (company_id, run_id, rule, stage, verdict, subject, explanation, created_at)
+    select company_id, id, 'secrets', 'input', 'flag', '', '', created_at
+    from heartbeat_runs where job_name like 'past-%'"""
+ROWS_READ = """select coalesce(sum(pg_stat_get_xact_tuples_returned(oid)), 0) as count from pg_class
+               where relnamespace = 'public'::regnamespace"""
+READS = [
+    (company.overview, Query, [{}]),
+    (agents.listed, Paged, [{}]),
+    (costs.summed, costs.Costs, [{"by": by} for by in ("agent", "model", "issue", "day")]),
+    (costs.calls, costs.Calls, [{}]),
+    (issues.one, issues.One, [{"issue": "past-5000"}]),
+    (
+        issues.listed,
+        issues.Issues,
+        [
+            {"deleted": deleted} | only
+            for deleted in (False, True)
+            for only in ({}, {"phase": "completed"}, {"phase": "blocked"}, {"agent": "idle"}, {"parent": "past-1"})
+        ]
+        + [{"stuck": True}, {"stuck": True, "deleted": True}],
+    ),
+    (
+        runs.listed,
+        runs.Runs,
+        [{}, {"issue": "past-5000"}]
+        + [{"agent": agent} for agent in ("agent-1", "idle")]
+        + [{"status": status} for status in ("running", "completed", "failed", "dry_run")]
+        + [{"agent": "agent-1", "status": "dry_run"}, {"agent": "idle", "status": "completed"}],
+    ),
+    (runs.one, runs.One, [{"run": name} for name in ("past-5000", "agent-1", "job/past-9", "idle")]),
+    (runs.verdicts, runs.Verdicts, [{}]),
+    (
+        oversight.activity,
+        oversight.Activity,
+        [{}, {"name": "past-5000"}, {"kind": "Company", "name": "acme"}, {"kind": "Agent", "name": "idle"}]
+        + [{"actor": actor} for actor in ("agent-1", "nobody")]
+        + [{"action": action} for action in ("issue.", "company.", "approval.", "issue.commented")]
+        + [{"actor": "agent-1", "action": "company."}],
+    ),
+    (
+        oversight.approvals,
+        oversight.Approvals,
+        [{}, {"kind": "Issue", "name": "past-5000"}, {"kind": "Company", "name": "acme"}, {"request": "0"}]
+        + [{"status": status} for status in ("pending", "approved", "expired")],
+    ),
+    (
+        knowledge.memories,
+        knowledge.Memories,
+        [{}, {"agent": "agent-1"}, {"key": "other"}, {"history": True}, {"history": True, "agent": "idle"}],
+    ),
+]
+
+
+async def test_a_page_reads_a_small_part_of_a_year(found, store_uri):
+    firm = await found()
+    for name in ("idle", *(f"agent-{n}" for n in range(AGENTS))):
+        await firm.hire(name)
+    await firm.start()
+    with psycopg.connect(store_uri, autocommit=True) as owner:
+        owner.execute(YEAR._replace(runs=RUNS, agents=AGENTS, models=3).sql(firm.company.namespace, 1, RUNS))
+        owner.execute(MORE)
+        owner.execute("vacuum analyze")
+
+    counts = {}
+    for query, model, cases in READS:
+        limit = {"limit": 10} if issubclass(model, Paged) else {}
+        async with pages.reading(firm.gateway, firm.id) as tx:
+            for fields in cases:
+                before = await tx.fetch(ROWS_READ)
+                with suppress(pages.Absent):
+                    await query(tx, model(**fields, **limit))
+                after = await tx.fetch(ROWS_READ)
+                counts[f"{model.__name__} {query.__name__} {fields}"] = after[0]["count"] - before[0]["count"]
+    assert {read: count for read, count in counts.items() if count >= RUNS / 12} == {}
