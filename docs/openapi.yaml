@@ -30,6 +30,35 @@ paths:
           $ref: '#/components/responses/Error'
         5XX:
           $ref: '#/components/responses/Error'
+  /run/log:
+    post:
+      summary: Keep the end of the run's output so far
+      security:
+      - run: []
+      requestBody:
+        required: true
+        x-max-bytes: 1048576
+        content:
+          application/json:
+            schema:
+              description: The end of a pod's output so far.
+              properties:
+                log:
+                  maxLength: 131072
+                  title: Log
+                  type: string
+              required:
+              - log
+              title: Output
+              type: object
+      parameters: []
+      responses:
+        2XX:
+          description: Done.
+        4XX:
+          $ref: '#/components/responses/Error'
+        5XX:
+          $ref: '#/components/responses/Error'
   /run/result:
     post:
       summary: End the run

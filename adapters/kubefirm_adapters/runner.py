@@ -15,6 +15,7 @@ from kubefirm_adapters import client, wire
 from kubefirm_adapters.heartbeat import Heartbeat, Paths
 from kubefirm_adapters.log import Log
 from kubefirm_adapters.results import Failure, termination_message, tidy, unfit
+from kubefirm_adapters.shipping import Shipper
 
 # Each has `work(heartbeat) -> Result`. Only the one in use is imported.
 ADAPTERS = {
@@ -63,7 +64,8 @@ def _heartbeat(gateway: str, paths: Paths, log: Log) -> wire.Result:
         start = _start(gateway, paths)
         token = start["token"]
         log.hide(token)
-        result = _work(start, Heartbeat(start, gateway=gateway, paths=paths, log=log))
+        with Shipper(log, gateway, token):
+            result = _work(start, Heartbeat(start, gateway=gateway, paths=paths, log=log))
     except Exception as error:
         result = _failure(error, log).result()
     result = tidy(result, log.mask)

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 # Routes of the gateway, below KUBEFIRM_URL.
 START = "/run/start"  # POST, with the pod's identity token; answers a Start
 BRIEF = "/run/brief"  # GET, with the run token; answers a Brief
+LOG = "/run/log"  # POST {"log": the end of the output so far}, with the run token
 RESULT = "/run/result"  # POST a Result, with the run token
 OPENAI = "/openai/v1"
 ANTHROPIC = "/anthropic"

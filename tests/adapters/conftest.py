@@ -96,7 +96,7 @@ class Pod:
             "POD_PATHS": json.dumps([str(path) for path in self.paths]),
         }
         self.argv = [sys.executable, "-S", "-c", RUNNER]  # -S: the standard library must be enough
-        gateway.replies = {wire.START: [lambda _: (200, self.start)], wire.RESULT: [(200, {})]}
+        gateway.replies = {wire.START: [lambda _: (200, self.start)], wire.LOG: [(200, {})], wire.RESULT: [(200, {})]}
         self.offer()
 
     def offer(self, **answers):

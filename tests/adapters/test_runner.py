@@ -11,7 +11,7 @@ def test_it_trades_its_identity_for_a_run_token_and_reports_with_that(pod):
     left = []
     pod.gateway.replies[wire.RESULT] = [lambda _: left.append(pod.paths.termination.read_text()) or (200, {})]
     result = pod.shell("echo done")
-    start, report = pod.gateway.requests
+    start, *_, report = pod.gateway.requests
     assert start.headers["Authorization"] == "Bearer pod-identity"
     assert report.headers["Authorization"] == f"Bearer {pod.token}"
     assert [json.loads(text) for text in left] == [result]  # written before it was posted

@@ -108,6 +108,13 @@ def test_sigterm_ends_every_process_and_leaves_no_result(pod):
     assert ends((pod.paths.workspace / "pid").read_text())
     assert not pod.paths.termination.read_bytes()
     assert not pod.gateway.asked(wire.RESULT)
+    assert json.loads(pod.gateway.asked(wire.LOG)[-1].body) == {"log": "ready\n"}
+
+
+def test_the_masked_log_is_sent_as_it_grows_and_again_if_the_gateway_was_away(pod):
+    pod.gateway.replies[wire.LOG] = [None, lambda _: (pod.paths.workspace / "heard").touch() or (200, {})]
+    assert pod.shell("echo $KUBEFIRM_TOKEN; until [ -e heard ]; do sleep 0.05; done")["outcome"] == "completed"
+    assert [json.loads(request.body) for request in pod.gateway.asked(wire.LOG)] == [{"log": "***\n"}] * 2
 
 
 def test_the_end_of_the_masked_log_goes_with_the_result(pod):

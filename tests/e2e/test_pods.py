@@ -2,6 +2,7 @@
 
 from tests.e2e.cluster import eventually
 from tests.e2e.firm import TESTBED, agent, issue, secret
+from tests.e2e.plugin import Plugin
 from tests.e2e.servers import RESTRICTED, serve
 
 ONCE = {"maxAttempts": 1}
@@ -101,10 +102,10 @@ def test_a_full_resource_quota_is_a_wait_that_uses_no_attempt(firm):
     assert firm.status("issue/work")["attempts"] == 1
 
 
-def test_an_evicted_run_is_named_so_and_tried_again(firm):
-    script = """grep -q '"attempt": 2' || sleep 600"""
+def test_an_evicted_run_is_named_so_keeps_its_log_and_is_tried_again(firm):
+    script = """grep -q '"attempt": 2' || { echo halfway; sleep 600; }"""
     firm.found(agent("worker", script, retry={"backoff": "0s"}), issue("work", "worker"))
-    firm.running("work")
+    eventually(lambda: firm.running("work")["output_tail"])
     name = firm.get("pod")[0]["metadata"]["name"]
 
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
@@ -112,6 +113,10 @@ def test_an_evicted_run_is_named_so_and_tried_again(firm):
 
     firm.wait("issue/work", "Complete")
     assert [run["reason"] for run in firm.runs()] == ["Evicted", None]
+    evicted = firm.runs()[0]
+    eventually(lambda: not firm.get(f"pod/{name}"))
+    said = Plugin(firm).run("logs", str(evicted["id"]))
+    assert (said.stdout, said.stderr.partition(":")[0]) == ("halfway\n", "Evicted")
 
 
 def test_a_sidecar_that_never_exits_holds_up_nothing_and_its_pod_goes(firm):

@@ -77,3 +77,14 @@ async def test_extra_budget_for_an_issues_life_is_read_back(found, controller):
     async with controller.transaction(firm.id) as tx:
         await issues.save(tx, [(issue, issue.but(extra=extra))])
         assert (await issues.load(tx, ["task"]))["task"].extra == extra
+
+
+async def test_a_run_that_ends_without_a_word_keeps_its_log_so_far(found, gateway):
+    firm = await found()
+    run = await firm.start()
+    async with gateway.transaction(firm.id, lock=False) as tx:
+        assert await runs.keep_log(tx, run.id, "so far")
+    await firm.finish(run, "failed", reason="OutOfMemory")
+    async with gateway.transaction(firm.id, lock=False) as tx:
+        assert not await runs.keep_log(tx, run.id, "too late")
+    assert await firm.select("output_tail", "heartbeat_runs") == [("so far",)]

@@ -33,7 +33,7 @@ def lines(cluster: Cluster, run: Json, *, follow: bool) -> Iterator[str]:
                 may_read = False
             elif error.status not in (400, 404, 500):  # it has not started, has gone, or its node has
                 raise
-        if run["completedAt"]:
+        if run["completedAt"] or (run["log"] and not follow):
             if run["log"] is None:
                 remark("No output was kept of this run.")
             yield from (run["log"] or "").splitlines(keepends=True)

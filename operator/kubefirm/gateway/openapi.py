@@ -65,6 +65,8 @@ def operations() -> Iterator[tuple[str, str, str | None, str, Json]]:
     """Method, path, credential, summary, and the rest."""
     yield "post", wire.START, "pod", "Trade a pod's identity for its run's token and brief", {}
     yield "get", wire.BRIEF, "run", "The run's brief", {}
+    output = body(runs.Output.model_json_schema(), runs.RESULT_LIMIT)
+    yield "post", wire.LOG, "run", "Keep the end of the run's output so far", {"requestBody": output}
     result = body(Result.model_json_schema(), runs.RESULT_LIMIT)
     yield "post", wire.RESULT, "run", "End the run", {"requestBody": result}
     for dialect in DIALECTS:

@@ -1,9 +1,12 @@
-"""The routes of a run's own life: its start, its brief and its result."""
+"""The routes of a run's own life: its start, its brief, its log and its result."""
+
+from typing import Annotated
 
 from aiohttp import web
+from pydantic import Field
 
 from kubefirm import logs
-from kubefirm.api.fields import span
+from kubefirm.api.fields import Model, span
 from kubefirm.gateway.bodies import read_body, validated
 from kubefirm.gateway.books import wait_until_settled
 from kubefirm.gateway.callers import Callers, credential
@@ -21,6 +24,12 @@ from kubefirm_adapters import wire
 RESULT_LIMIT = 2**20
 
 
+class Output(Model):
+    """The end of a pod's output so far."""
+
+    log: Annotated[str, Field(max_length=2 * wire.LOG_LIMIT)]
+
+
 class Runs:
     def __init__(self, database: Database, kube: Kube, callers: Callers, signing_key: bytes) -> None:
         self._database, self._kube, self._callers, self._signing_key = database, kube, callers, signing_key
@@ -29,6 +38,7 @@ class Runs:
         return [
             web.post(wire.START, self._start),
             web.get(wire.BRIEF, self._brief),
+            web.post(wire.LOG, self._log),
             web.post(wire.RESULT, self._result),
         ]
 
@@ -92,6 +102,15 @@ class Runs:
             if await runs.running(tx, bearer.run_id) is None:
                 raise run_is_over()
             return json_response(await runs.brief(tx, bearer.run_id))
+
+    async def _log(self, request: web.Request) -> web.Response:
+        bearer = self._callers.bearer(request)
+        data = await read_body(request, bearer.company_id, limit=RESULT_LIMIT)
+        output = validated(Output, data, name="log", reason="BadResult")
+        async with self._database.transaction(bearer.company_id, lock=False) as tx:
+            if not await runs.keep_log(tx, bearer.run_id, output.log):
+                raise run_is_over()
+        return json_response({})
 
     async def _result(self, request: web.Request) -> web.Response:
         bearer = self._callers.bearer(request)

@@ -143,6 +143,13 @@ async def brief(tx: Transaction, run_id: UUID) -> dict[str, Any]:
     return dict(row["brief"])
 
 
+async def keep_log(tx: Transaction, run_id: UUID, log: str) -> bool:
+    """False once the run's token no longer counts."""
+    sql = """update heartbeat_runs set output_tail = %(log)s
+             where id = %(id)s and status = 'running' and deadline > %(now)s returning id"""
+    return bool(await tx.fetch(sql, id=run_id, log=log, now=tx.now))
+
+
 def actor(run: Run) -> activity.Actor:
     return activity.Actor("agent", run.agent_id, run.agent)
 
@@ -160,7 +167,7 @@ async def finish(tx: Transaction, run_id: UUID, result: Result, *, by_agent: boo
     (row,) = await tx.fetch(
         """update heartbeat_runs r set status = %(status)s, completed_at = %(now)s, output_summary = %(summary)s,
                                        reason = %(reason)s, error_message = %(message)s, wait = null,
-                                       output_tail = %(log)s
+                                       output_tail = coalesce(%(log)s, output_tail)
            where id = %(id)s
            returning array(select i.slug from issues i where i.id = any (r.lineage) and r.cost_usd > 0) as charged""",
         id=run.id,

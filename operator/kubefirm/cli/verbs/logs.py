@@ -27,5 +27,5 @@ def run(options: Namespace, cluster: Cluster) -> None:
         output.say(line, end="")
         if options.follow:
             sys.stdout.flush()
-    if found["status"] == "failed" and found["log"] is None:
+    if found["status"] == "failed" and why(found) not in (found["log"] or ""):  # a pod that is killed cannot say
         following.remark(why(found))
