@@ -10,7 +10,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from kubefirm.api.agent import AgentSpec
-from kubefirm.gateway.mcp import toolbox
+from kubefirm.gateway.mcp import endpoint, toolbox
 from kubefirm.gateway.tools import TOOLS, asking, comment
 from kubefirm.rules import approvals, delegation
 
@@ -59,10 +59,43 @@ async def test_wrong_arguments_are_named_with_what_would_do(use):
     assert (await use.post("tools/call", name="comment", arguments={"text": "x" * 2**20})).status == 413
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"id": 1, "params": {"name": "list_agents"}},
+        {"id": "1", "params": {"name": "comment", "arguments": {"text": 1}, "_meta": {"progressToken": 2}}},
+        {"id": 2**70, "params": {"name": "list_agents", "arguments": None}},
+        {"id": 1.5, "params": {"name": "list_agents"}},
+        {"id": 1, "params": {"name": "list_agents", "arguments": []}},
+        {"id": 1, "params": {}},
+        {"params": {"name": "list_agents"}},
+    ],
+)
+async def test_the_short_way_answers_as_the_sdk_does(use, message, monkeypatch):
+    async def answer():
+        sent = {"jsonrpc": "2.0", "method": "tools/call"} | message
+        reply = await use.http.post("/mcp", json=sent, headers=use.headers | {"Accept": "application/json"})
+        return reply.status, await reply.json(content_type=None)
+
+    short = await answer()
+    monkeypatch.setattr(endpoint, "_plain_call", lambda *_: None)
+    assert await answer() == short
+
+
+async def test_an_edit_applies_to_the_next_call_of_a_run_under_way(firm, use):
+    await use("list_agents")
+    await firm.declare(guardrails=[{"name": "no", "stage": "tool", "match": "list_.*", "verdict": "block"}])
+    assert "Guardrail no" in await use.refused("list_agents")
+    await firm.hire("writer", mcpServers=[{"name": "ops", "url": "http://127.0.0.1/mcp", "tools": ["get_*"]}])
+    assert "only get_*" in await use.refused("ops__drop_tables")
+
+
 async def test_only_a_live_runs_token_counts(firm, use):
     assert (await use.http.post("/mcp", json={}, headers={"Authorization": "Bearer guess"})).status == 401
+    await use("get_issue")
     await firm.finish(use.run)
     assert (await use.post("tools/list")).status == 401
+    assert (await use.post("tools/call", name="get_issue")).status == 401
 
 
 async def test_a_replayed_subtask_is_one_issue_in_a_race_and_in_a_retry(office, firm, use):

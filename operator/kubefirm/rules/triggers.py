@@ -9,7 +9,7 @@ import orjson
 from kubefirm.api.company import Trigger
 from kubefirm.api.fields import MAX_LINE, MAX_PROSE
 from kubefirm.api.issue import IssueSpec
-from kubefirm.rules import templates
+from kubefirm.rules import nesting, templates
 from kubefirm.rules.text import digest
 
 MAX_BYTES = 2**20
@@ -35,11 +35,7 @@ def parse(data: bytes) -> Any:
         payload = orjson.loads(data.decode("utf-8-sig"))
     except ValueError as error:
         raise BadPayload(f"The payload is not JSON in UTF-8: {error}") from error
-    level = [payload]
-    for _ in range(MAX_DEPTH):
-        holders = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
-        level = [inner for holder in holders for inner in holder]
-    if any(isinstance(item, dict | list) for item in level):
+    if nesting.exceeds(payload, MAX_DEPTH):
         raise BadPayload(f"The payload is nested more than {MAX_DEPTH} deep.")
     return payload
 

@@ -1,12 +1,18 @@
 """What agents' tools write on Issues and runs, and the counts that limit them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from kubefirm.rules.facts import Intent, Issue, Run
 from kubefirm.rules.text import digest
+from kubefirm.rules.tokens import Bearer
 from kubefirm.store import activity
-from kubefirm.store.database import Transaction
+from kubefirm.store.database import Database, Transaction
+
+
+class Standing(NamedTuple):
+    revision: int  # of the company and the agent together
+    calls: int  # of tools, so far in the run
 
 
 async def intend(tx: Transaction, run: Run, intent: Intent, *, by: activity.Actor, replace: bool = True) -> None:
@@ -56,6 +62,15 @@ async def comments_by_agents(tx: Transaction, issue_id: UUID) -> int:
     return len(await tx.fetch("select id from comments where issue_id = %(id)s and run_id is not null", id=issue_id))
 
 
-async def calls_in_run(tx: Transaction, run_id: UUID) -> int:
-    (row,) = await tx.fetch("select count(*) from steps where run_id = %(run)s and served", run=run_id)
-    return int(row["count"])
+async def standing(database: Database, bearer: Bearer) -> Standing | None:
+    """None once the run is over. It takes one round trip, since every tool call asks."""
+    # The subquery needs `entered`, so it is not run until row-level security knows the company.
+    (row,) = await database.fetch(
+        """select (select array[c.revision + a.revision, (select count(*) from steps where run_id = r.id and served)]
+                   from heartbeat_runs r join agents a on a.id = r.agent_id join companies c on c.id = r.company_id
+                   where r.id = %(run)s and r.status = 'running' and r.deadline > entered.now) as standing
+           from enter(%(company)s, false) entered""",
+        company=bearer.company_id,
+        run=bearer.run_id,
+    )
+    return row["standing"] and Standing(*row["standing"])

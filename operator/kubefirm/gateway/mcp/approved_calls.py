@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from datetime import timedelta
-from functools import partial
 from uuid import UUID
 
 from kubefirm.gateway.chores import Chores, insist
@@ -71,7 +70,7 @@ class ApprovedCalls:
         began, claimed, outcome = time.monotonic(), False, None
         if isinstance(found, Tool):
             if claimed := await self._claim(call, approval):
-                outcome = await in_words(name, partial(perform, call, found, arguments))
+                outcome = await in_words(name, perform(call, found, arguments))
         else:
             try:
                 async with self._servers.connect(call.company.namespace, found) as link:

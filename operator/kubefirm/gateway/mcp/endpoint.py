@@ -1,25 +1,36 @@
 """Serves the toolbox over MCP. No session is kept, so any replica can answer any request."""
 
 import logging
-from typing import Any, cast
+from contextlib import suppress
+from typing import Annotated, Any, Literal, cast
 
 from aiohttp import web
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from pydantic import BaseModel, Field, StrictInt, StrictStr, ValidationError
 
 from kubefirm.gateway import room
 from kubefirm.gateway.bodies import read_body
 from kubefirm.gateway.callers import Callers
 from kubefirm.gateway.mcp import asgi
+from kubefirm.gateway.mcp.servers import Outcome
 from kubefirm.gateway.mcp.toolbox import Toolbox
-from kubefirm.gateway.refusals import Refused
+from kubefirm.gateway.refusals import Refused, json_response
 from kubefirm.gateway.tools.tool import Call
 from kubefirm_adapters import wire
 
 BODY_LIMIT = 2**20
 
 logging.getLogger("mcp.server").setLevel(logging.WARNING)  # it has several lines to say of each request
+
+
+class _PlainCall(BaseModel):
+    jsonrpc: Literal["2.0"]
+    id: StrictStr | Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)]
+    method: Literal["tools/call"]
+    params: types.CallToolRequestParams
 
 
 class McpEndpoint:
@@ -36,10 +47,14 @@ class McpEndpoint:
         return [web.post(wire.MCP, self._serve)]
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
-        call = await self._toolbox.call_of(self._callers.bearer(request))
+        bearer = self._callers.bearer(request)
         if not request.headers.get("Content-Type", "").lower().startswith("application/json"):
             raise Refused(415, "UnknownType", "Content-Type must be application/json.")
-        body = await read_body(request, call.company.id, limit=BODY_LIMIT)
+        body = await read_body(request, bearer.company_id, limit=BODY_LIMIT)
+        call = await self._toolbox.call_of(bearer)
+        if plain := _plain_call(request, body):
+            result = _result(await self._toolbox.use(call, plain.params.name, plain.params.arguments or {}))
+            return room.hurry(request, json_response({"jsonrpc": "2.0", "id": plain.id, "result": result}))
         sessions = StreamableHTTPSessionManager(self._server, stateless=True, json_response=True)
         async with sessions.run():
             response = await asgi.respond(sessions.handle_request, request, body, state={"call": call})
@@ -51,8 +66,20 @@ class McpEndpoint:
     async def _call(
         self, context: ServerRequestContext[Any], asked: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        text, failed = await self._toolbox.use(_call(context), asked.name, asked.arguments or {})
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+        outcome = await self._toolbox.use(_call(context), asked.name, asked.arguments or {})
+        return types.CallToolResult.model_validate(_result(outcome))
+
+
+def _plain_call(request: web.Request, body: bytes) -> _PlainCall | None:
+    """For these versions the SDK builds a session around each request, which takes longer than most tools do."""
+    if request.headers.get("MCP-Protocol-Version") in (None, *HANDSHAKE_PROTOCOL_VERSIONS):
+        with suppress(ValidationError):
+            return _PlainCall.model_validate_json(body)
+    return None
+
+
+def _result(outcome: Outcome) -> dict[str, Any]:
+    return {"content": [{"type": "text", "text": outcome.text}], "isError": outcome.failed}
 
 
 def _call(context: ServerRequestContext[Any, Any]) -> Call:

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable
+from dataclasses import replace
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import orjson
 from mcp import types
@@ -18,6 +18,7 @@ from kubefirm.gateway.recollection import Recollection
 from kubefirm.gateway.refusals import Refused, run_is_over
 from kubefirm.gateway.tools import TOOLS, asking
 from kubefirm.gateway.tools.tool import Call, Mistake, Tool, bare_name, offers
+from kubefirm.rules import nesting
 from kubefirm.rules.facts import Run
 from kubefirm.rules.guardrails import Finding
 from kubefirm.rules.text import listed, shorten
@@ -29,16 +30,27 @@ logger = logging.getLogger(__name__)
 
 CALLS_PER_RUN = 5000
 MAX_NESTING = 64
+REMEMBERED = 128  # runs, each with the whole spec of its Company and Agent
 
 
 class Toolbox:
     def __init__(self, database: Database, servers: McpServers, recollection: Recollection) -> None:
         self._database, self._servers, self._recollection = database, servers, recollection
+        self._known: dict[UUID, Call] = {}  # by run, the latest to call last
 
     async def call_of(self, bearer: Bearer) -> Call:
-        async with self._database.transaction(bearer.company_id, lock=False) as tx:
-            logs.in_run(tx.namespace, bearer.run_id)
-            return await self.call_in(tx, await runs.running(tx, bearer.run_id))
+        """The run's Company and Agent are read again only when either has changed."""
+        standing, call = await teamwork.standing(self._database, bearer), self._known.pop(bearer.run_id, None)
+        if standing is None:
+            raise run_is_over()
+        if call is None or call.company.revision + call.agent.revision != standing.revision:
+            async with self._database.transaction(bearer.company_id, lock=False) as tx:
+                call = await self.call_in(tx, await runs.running(tx, bearer.run_id))
+        self._known[bearer.run_id] = call
+        if len(self._known) > REMEMBERED:
+            del self._known[next(iter(self._known))]
+        logs.in_run(call.company.namespace, bearer.run_id)
+        return replace(call, made=standing.calls)
 
     async def call_in(self, tx: Transaction, run: Run | None, *, approved: bool = False) -> Call:
         """With the Agent as it is now and not as the run began, so that a server taken away is gone at once."""
@@ -67,21 +79,16 @@ class Toolbox:
 
     async def use(self, call: Call, name: str, arguments: dict[str, Any]) -> Outcome:
         """Past the limit nothing is recorded, and only `finish` still works."""
-
-        async def within_limits() -> Outcome:
-            _check_form(arguments)
-            async with call.transaction(lock=False) as tx:
-                made = await teamwork.calls_in_run(tx, call.run.id)
-            if made < CALLS_PER_RUN:
-                began = time.monotonic()
-                outcome = await in_words(name, lambda: self._use(call, name, arguments))
-                await self.record(call, name, arguments, outcome, began=began)
-                return outcome
-            if name != "finish":
-                raise Mistake(f"A run may make {CALLS_PER_RUN} tool calls. Call finish; continue gives a new run.")
-            return await self._use(call, name, arguments)
-
-        return await in_words(name, within_limits)
+        if fault := _fault_in(arguments):
+            return Outcome(fault, failed=True)
+        if (spent := call.made >= CALLS_PER_RUN) and name != "finish":
+            limit = f"A run may make {CALLS_PER_RUN} tool calls. Call finish; continue gives a new run."
+            return Outcome(limit, failed=True)
+        began = time.monotonic()
+        outcome = await in_words(name, self._use(call, name, arguments))
+        if not spent:
+            await self.record(call, name, arguments, outcome, began=began)
+        return outcome
 
     async def _use(self, call: Call, name: str, arguments: dict[str, Any]) -> Outcome:
         found = call.resolve(name, arguments)
@@ -130,8 +137,10 @@ class Toolbox:
             "error": shorten(outcome.text, 1000) if outcome.failed else None,
         }
         messages = [run | {"digest": f"{key}-{role}", "role": role, "content": text} for role, text in said.items()]
-        with suppress(Unavailable):  # the call has been made, and its answer must not be lost for its record
+        try:
             await transcripts.record(self._database, call.company.id, messages=messages, steps=[run | step])
+        except Exception as error:  # the call has been made, and its answer must not be lost for its record
+            logger.warning("cannot record a call of tool %r: %r", step["name"], error)
 
 
 async def perform(call: Call, tool: Tool[Any], arguments: dict[str, Any]) -> Outcome:
@@ -144,9 +153,9 @@ def require_listed(server: McpServer, name: str, tools: dict[str, types.Tool]) -
         raise Mistake(f"There is no tool {shorten(name, 100)}. That server has: {known or 'none'}.")
 
 
-async def in_words(name: str, work: Callable[[], Awaitable[Outcome]]) -> Outcome:
+async def in_words(name: str, work: Awaitable[Outcome]) -> Outcome:
     try:
-        return await work()
+        return await work
     except (Mistake, Refused) as error:
         return Outcome(str(error), failed=True)
     except Unavailable:
@@ -156,17 +165,14 @@ async def in_words(name: str, work: Callable[[], Awaitable[Outcome]]) -> Outcome
         return Outcome("The gateway failed at this call, through no fault of yours. Its log says why.", failed=True)
 
 
-def _check_form(arguments: dict[str, Any]) -> None:
-    level: list[Any] = [arguments]
-    for _ in range(MAX_NESTING):
-        holders = (part.values() if isinstance(part, dict) else part for part in level)
-        level = [inner for holder in holders for inner in holder if isinstance(inner, dict | list)]
-    if level:
-        raise Mistake(f"Arguments may nest {MAX_NESTING} deep at most.")
+def _fault_in(arguments: dict[str, Any]) -> str | None:
+    if nesting.exceeds(arguments, MAX_NESTING):
+        return f"Arguments may nest {MAX_NESTING} deep at most."
     try:
         orjson.dumps(arguments)
     except TypeError as error:
-        raise Mistake(f"The arguments cannot be stored: {error}.") from error
+        return f"The arguments cannot be stored: {error}."
+    return None
 
 
 def _json(value: object) -> str:

@@ -65,6 +65,7 @@ class Call:
     agent: Agent
     run: Run
     approved: bool = False  # made after a person's approval, when its run may be over
+    made: int = 0  # the run's calls before this one
 
     @property
     def actor(self) -> activity.Actor:
@@ -88,7 +89,7 @@ class Call:
     async def transaction(self, *, lock: bool = True) -> AsyncIterator[Transaction]:
         """Sees this company alone. A run ends under the same lock, so nothing is written after its end."""
         async with self.database.transaction(self.company.id, lock=lock) as tx:
-            if not self.approved and await runs.running(tx, self.run.id) is None:
+            if lock and not self.approved and await runs.running(tx, self.run.id) is None:
                 raise run_is_over()
             yield tx
 
