@@ -76,5 +76,6 @@ def test_any_reply(dialect, random, noise):
         assert len(dialects.error_message(data)) <= 1000
         for reader in (whole, stream):
             assert_sound(reader.reply)
+            assert all(isinstance(thought, str) for thought in reader.thoughts)
             assert reader.usage is None or reader.usage.input_tokens > 0
     assert dialect.counted(events[0]) is None or dialect.counted(events[0]) > 0

@@ -25,6 +25,12 @@ def texts(name, body):
         ("chat", {"prediction": {"type": "content", "content": "secret"}}),
         ("responses", {"instructions": "secret"}),
         ("responses", {"input": [{"type": "function_call_output", "output": ESCAPED}]}),
+        ("chat", {"messages": [{"role": "assistant", "reasoning_content": "secret"}]}),
+        ("chat", {"messages": [{"role": "assistant", "reasoning_details": [{"text": "secret"}]}]}),
+        ("chat", turn({"type": "thinking", "thinking": [{"type": "text", "text": "secret"}]})),
+        ("responses", {"input": [{"type": "reasoning", "summary": [{"type": "summary_text", "text": "secret"}]}]}),
+        ("responses", {"input": [{"type": "reasoning", "content": [{"type": "reasoning_text", "text": "secret"}]}]}),
+        ("messages", turn({"type": "thinking", "thinking": "secret", "signature": "c2ln"})),
         ("embeddings", {"input": ["plain", "secret"]}),
         ("messages", {"system": "secret"}),
         ("messages", turn({"type": "tool_result", "content": "secret"})),
@@ -42,6 +48,43 @@ def test_encoded_files_are_not_taken_for_text():
     ]
 
 
+def thinking(piece):
+    return {"type": "content_block_delta", "index": 0, "delta": {"type": "thinking_delta", "thinking": piece}}
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "events"),
+    [
+        (
+            "chat",
+            {"choices": [{"message": {"content": None, "reasoning_content": "secret"}}]},
+            [{"choices": [{"delta": {"reasoning": p, "reasoning_details": [{"text": p}]}}]} for p in ("sec", "ret")],
+        ),
+        (
+            "responses",
+            {"output": [{"type": "reasoning", "summary": [{"text": "secret"}]}]},
+            [{"type": "response.reasoning_summary_text.delta", "delta": piece} for piece in ("sec", "ret")],
+        ),
+        (
+            "messages",
+            {"content": [{"type": "thinking", "thinking": "secret"}]},
+            [
+                {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}},
+                *map(thinking, ("sec", "ret")),
+            ],
+        ),
+    ],
+)
+def test_thinking_is_output_too_but_no_part_of_the_transcript(name, whole, events):
+    at_once, streamed = BY_NAME[name].reader({}), BY_NAME[name].reader({})
+    at_once.whole(json.dumps(whole).encode())
+    for event in events:
+        streamed.feed(b"data: %b\n\n" % json.dumps(event).encode())
+    for reader in (at_once, streamed):
+        assert ["secret"] in passages.of_reply(reader)
+        assert "secret" not in str(reader.reply)
+
+
 def test_arguments_that_the_cap_cut_short_are_output_too():
     reader = BY_NAME["messages"].reader({})
     for event in [
@@ -49,5 +92,5 @@ def test_arguments_that_the_cap_cut_short_are_output_too():
         {"type": "content_block_delta", "delta": {"partial_json": '{"to": "secr'}},
     ]:
         reader.feed(b"data: %b\n\n" % json.dumps(event | {"index": 0}).encode())
-    (passage,) = passages.of_messages(reader.reply)
+    (passage,) = passages.of_reply(reader)
     assert '{"to": "secr' in passages.unescaped(passage)

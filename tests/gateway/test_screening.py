@@ -7,6 +7,8 @@ import pytest
 from kubefirm.api.oversight import Guardrail
 from kubefirm.gateway import screening
 from kubefirm.gateway.refusals import Refused
+from kubefirm_adapters import wire
+from tests.gateway.whole import gateway
 
 RULES = [Guardrail(name="keys", stage="input", match="key", verdict="block")]
 LONG = "x" * screening.QUICK
@@ -36,3 +38,23 @@ async def test_what_there_is_no_time_for_is_blocked(monkeypatch):
     monkeypatch.setattr(screening, "TIME_LIMIT", 0)
     ((finding,),), thorough = await screening.Bench().judge(uuid4(), RULES, "input", [[LONG]])
     assert (finding.verdict, thorough) == ("block", False)
+
+
+async def test_a_turn_is_judged_once_and_a_changed_or_blocked_one_is_never_passed_over(database_uri):
+    flag = {"name": "hi", "stage": "input", "match": "hello", "verdict": "flag"}
+    async with gateway(database_uri) as served:
+        firm = await served.found(guardrails=[flag, *(rule.to_json() for rule in RULES)])
+
+        async def status(*blocks):
+            turns = [{"role": "user", "content": [block]} for block in blocks]
+            body, headers = {"model": "standin", "max_tokens": 9, "messages": turns}, {"X-Api-Key": firm.tokens["run"]}
+            async with served.http.post(f"{wire.ANTHROPIC}/v1/messages", json=body, headers=headers) as reply:
+                return reply.status
+
+        hello, more = ({"type": "text", "text": text} for text in ("hello", "more"))
+        thought = {"type": "thinking", "thinking": "the key", "signature": ""}
+        assert await status(hello | {"cache_control": {"type": "ephemeral"}}) == await status(hello, more) == 200
+        assert [await status(hello, thought, more) for _ in range(2)] == [403, 403]
+        assert await status(hello | {"text": "a key"}, more) == 403
+        assert await status(hello, more) == 200
+        assert await firm.select("rule", "security_decisions") == [("hi",), ("keys",), ("keys",)]

@@ -45,7 +45,7 @@ class Relay:
         self.error = self.error or (reader.error and forwarding.redact(reader.error.encode(), call.key).decode())
         metrics.count_call(call.dialect.name, ended - began, reader.usage, ok=not self.error, billed=self._billed)
         reply = reader.reply
-        if blocked := await call.caller.screen.reply(call.body["model"], reply):
+        if blocked := await call.caller.screen.reply(call.body["model"], reader):
             failure, reply, self.error = blocked, [], str(blocked)
         transcript.add(
             call.caller,

@@ -1,6 +1,7 @@
 """Guardrails on what goes to a model and what comes back."""
 
 import asyncio
+import hashlib
 import logging
 import time
 from collections import defaultdict
@@ -9,9 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 from kubefirm.api.oversight import Guardrail, Stage
-from kubefirm.gateway.dialects import Dialect, Message, passages
+from kubefirm.gateway import forwarding
+from kubefirm.gateway.dialects import Dialect, Reader, passages
 from kubefirm.gateway.dialects.passages import Passage
-from kubefirm.gateway.dialects.shapes import Json
+from kubefirm.gateway.dialects.shapes import Json, objects
 from kubefirm.gateway.refusals import Refused
 from kubefirm.rules import guardrails
 from kubefirm.rules.guardrails import Finding
@@ -26,6 +28,7 @@ QUICK = 250_000  # work that takes a few milliseconds at worst, and so is done o
 TIME_LIMIT = 10.0  # for the texts of one call
 PATIENCE = 60.0  # for the company's turn
 REMEMBERED = 10_000
+_RESENT = ("system", "tools", "messages", "input")
 
 
 class Bench:
@@ -69,40 +72,55 @@ class Screen:
         self._database, self._bench, self._bearer, self.rules = database, bench, bearer, rules
         self._stages = {rule.stage for rule in rules}
         self._judged: dict[str, Finding | None] = {}  # by digest: what blocks that passage
+        self._passed: set[tuple[str, str, bytes]] = set()  # turns and tools as they were sent
         self.withholds = any(rule.stage == "output" and rule.verdict == "block" for rule in rules)
 
     async def request(self, dialect: Dialect, body: Json) -> None:
         """Raises Refused if any of it may not be sent."""
         if "input" not in self._stages:
             return
-        said = {digest(passage): passage for passage in passages.of_request(dialect, body)}
-        blocks = {key: self._judged[key] for key in said if key in self._judged}
-        if new := {key: passage for key, passage in said.items() if key not in blocks}:
+        # Nearly all of a request has been sent before, and is passed over without being taken apart.
+        new = {
+            field: {mark: item for item in items if (mark := _mark(dialect, field, item)) not in self._passed}
+            for field in _RESENT
+            if (items := objects(body.get(field)))
+        }
+        unseen = body | {field: list(items.values()) for field, items in new.items()}
+        blocks, thorough = await self.blocks(body["model"], passages.of_request(dialect, unseen))
+        if block := next(filter(None, blocks), None):
+            raise refusal(block)
+        if thorough:
+            if len(self._passed) > REMEMBERED:
+                self._passed.clear()
+            self._passed.update(*new.values())
+
+    async def blocks(self, model: str, said: Sequence[Passage]) -> tuple[list[Finding | None], bool]:
+        """What keeps each passage from being sent, and whether there was time to judge them all."""
+        keys, thorough = list(map(digest, said)), True
+        known = {key: self._judged[key] for key in keys if key in self._judged}
+        if new := {key: passage for key, passage in zip(keys, said, strict=True) if key not in known}:
             found, thorough = await self._bench.judge(self._bearer.company_id, self.rules, "input", list(new.values()))
-            await self._record("input", body["model"], found)
-            blocks |= zip(new, map(_block, found), strict=True)
+            await self._record("input", model, found)
+            known |= zip(new, map(_block, found), strict=True)
             if thorough:
                 if len(self._judged) > REMEMBERED:
                     self._judged.clear()
-                self._judged |= blocks
-        if block := next(filter(None, blocks.values()), None):
-            raise _refusal(block)
+                self._judged |= known
+        return [known[key] for key in keys], thorough
 
-    async def reply(self, model: str, messages: Sequence[Message]) -> Refused | None:
+    async def reply(self, model: str, reader: Reader) -> Refused | None:
         """Why it may not be passed on, if it may not."""
         if "output" not in self._stages:
             return None
         try:
-            found, _ = await self._bench.judge(
-                self._bearer.company_id, self.rules, "output", passages.of_messages(messages)
-            )
+            found, _ = await self._bench.judge(self._bearer.company_id, self.rules, "output", passages.of_reply(reader))
         except Refused as busy:
             return busy if self.withholds else None
         try:
             await self._record("output", model, found)
         except Unavailable as error:  # the answer is paid for, so it is not thrown away for this
             logger.warning("cannot record the verdicts on an answer in run %s: %s", self._bearer.run_id, error)
-        return next(map(_refusal, filter(None, map(_block, found))), None)
+        return next(map(refusal, filter(None, map(_block, found))), None)
 
     async def _record(self, stage: Stage, model: str, found: list[list[Finding]]) -> None:
         if distinct := dict.fromkeys(finding for findings in found for finding in findings):
@@ -110,9 +128,13 @@ class Screen:
                 await record(tx, self._bearer.run_id, stage, model, distinct)
 
 
+def _mark(dialect: Dialect, field: str, item: Json) -> tuple[str, str, bytes]:
+    return dialect.name, field, hashlib.sha256(forwarding.encode(item)).digest()
+
+
 def _block(findings: list[Finding]) -> Finding | None:
     return next((finding for finding in findings if finding.verdict == "block"), None)
 
 
-def _refusal(block: Finding) -> Refused:
+def refusal(block: Finding) -> Refused:
     return Refused(403, "GuardrailBlocked", block.explanation)

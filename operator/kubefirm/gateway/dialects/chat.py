@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kubefirm.api.providers import Provider
-from kubefirm.gateway.dialects.conversation import TEXTUAL, Message, ToolCall, parts_of, role_of, text_of
+from kubefirm.gateway.dialects.conversation import TEXTUAL, Message, ToolCall, parts_of, role_of, text_of, thoughts_of
 from kubefirm.gateway.dialects.dialect import (
     OTHER_MODEL,
     SERVER_TOOL,
@@ -53,7 +53,7 @@ class Chat(Dialect):
         for tool in tools:
             if kind(tool) not in ("function", "custom", ""):
                 refuse(f"The tool {kind(tool)}", SERVER_TOOL)
-        media = any(kind(part) not in TEXTUAL for part in parts_of(messages)) or _replays_audio(messages)
+        media = not TEXTUAL.issuperset(map(kind, parts_of(messages))) or _replays_audio(messages)
         plain = not media and not body.get("chat_template")  # a template can repeat its input at will
         bound = input_bound(request.size, tools=bool(tools or body.get("functions")))
         cap = min(filter(None, [number(body, name) for name in _CAPS]), default=None)
@@ -103,8 +103,8 @@ def _cap_name(model: str, provider: Provider) -> str:
 
 
 def _calls(message: Json) -> list[Json]:
-    legacy = [{"function": call} for call in objects(message.get("function_call"))]
-    return objects(message.get("tool_calls")) + legacy
+    calls, legacy = objects(message.get("tool_calls")), message.get("function_call")
+    return calls + [{"function": call} for call in objects(legacy)] if legacy else calls
 
 
 def _call(call: Json) -> ToolCall:
@@ -127,10 +127,14 @@ class _Draft:
     """One choice, in the pieces that it came in."""
 
     texts: list[str] = field(default_factory=list)
+    thoughts: list[str] = field(default_factory=list)
     calls: defaultdict[int, list[ToolCall]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, delta: Json) -> None:
-        self.texts.append(_text(delta))
+        self.texts.append(text := _text(delta))
+        if len(delta) > 1 or text != delta.get("content"):  # most deltas are text and nothing else
+            pieces = thoughts_of([delta, *parts_of([delta])])
+            self.thoughts += dict.fromkeys(pieces)  # some servers send each in two fields
         for position, call in enumerate(_calls(delta)):
             self.calls[natural(call.get("index", position)) or 0].append(_call(call))
 
@@ -153,6 +157,10 @@ class _ChatReader(Reader):
     @property
     def reply(self) -> list[Message]:
         return [draft.message() for _, draft in sorted(self._drafts.items())]
+
+    @property
+    def thoughts(self) -> list[str]:
+        return ["".join(draft.thoughts) for draft in self._drafts.values() if draft.thoughts]
 
     def _read_whole(self, reply: Json) -> None:
         self._read(reply, "message")

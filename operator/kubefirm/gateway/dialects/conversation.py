@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from kubefirm.gateway.dialects.shapes import Json, kind, objects, string
 
 TEXTUAL = frozenset({"text", "input_text", "output_text", "refusal"})
+THOUGHTS = frozenset({"thinking", "redacted_thinking"})
 _ROLES = {"developer": "system", "function": "tool"} | {role: role for role in ("system", "assistant", "tool")}
 
 
@@ -29,11 +30,24 @@ def role_of(message: Json) -> str:
 def text_of(content: Any) -> str:
     if isinstance(content, str):
         return content
-    texts = (
-        string(part.get("text") or part.get("refusal")) if kind(part) in TEXTUAL else f"[{kind(part)[:40]}]"
-        for part in objects(content)
-    )
-    return "\n".join(filter(None, texts))
+    return "\n".join(filter(None, map(_text, objects(content))))
+
+
+def _text(part: Json) -> str:
+    return string(part.get("text") or part.get("refusal")) if (what := kind(part)) in TEXTUAL else f"[{what[:40]}]"
+
+
+def thoughts_of(holders: list[Json]) -> list[str]:
+    """The thinking that can be read in messages, blocks or items, wherever an API or a compatible server puts it."""
+    found = []
+    for holder in holders:
+        found += [holder.get(key) for key in ("thinking", "reasoning_content", "reasoning")]
+        lists = (holder.get(key) for key in ("thinking", "thinking_blocks", "reasoning_details"))
+        parts = [part for given in lists for part in objects(given)]
+        if kind(holder) == "reasoning":
+            parts += objects(holder.get("summary")) + objects(holder.get("content"))
+        found += [part.get(key) for part in parts for key in ("text", "thinking", "summary")]
+    return [text for text in found if text and isinstance(text, str)]
 
 
 def parts_of(messages: list[Json]) -> list[Json]:
@@ -41,6 +55,6 @@ def parts_of(messages: list[Json]) -> list[Json]:
     found = list(messages)
     for holder in found:  # grows as it is read, since recursion would let a request overflow the stack
         for key in ("content", "output", "source", "file"):
-            if isinstance(inner := holder.get(key), list | dict):
+            if key in holder and not isinstance(inner := holder[key], str):
                 found += objects(inner)
     return found[len(messages) :]

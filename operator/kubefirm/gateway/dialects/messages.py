@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from kubefirm.api.providers import Provider
-from kubefirm.gateway.dialects.conversation import Message, ToolCall, parts_of, role_of, text_of
+from kubefirm.gateway.dialects.conversation import THOUGHTS, Message, ToolCall, parts_of, role_of, text_of, thoughts_of
 from kubefirm.gateway.dialects.dialect import (
     EXTRA_PASSES,
     OTHER_MODEL,
@@ -35,9 +35,8 @@ _REFUSED = {
 }
 _OWN_TOOLS = ("", "custom")
 _BUILT_IN_TOOLS = ("bash_", "browser_toolset_", "computer_", "memory_", "text_editor_", "wait_")
-_THOUGHTS = frozenset({"thinking", "redacted_thinking"})
 _TOOL_CHANGES = frozenset({"tool_reference", "tool_addition", "tool_removal"})
-_PLAIN_BLOCKS = _THOUGHTS | _TOOL_CHANGES | {"text", "tool_use", "tool_result"}
+_PLAIN_BLOCKS = THOUGHTS | _TOOL_CHANGES | {"text", "tool_use", "tool_result"}
 _MIN_THINKING = 1024
 
 
@@ -60,7 +59,8 @@ class Messages(Dialect):
         for edit in objects(mapping(body.get("context_management")).get("edits")):
             if not kind(edit).startswith("clear_"):
                 refuse(f"The context_management edit {kind(edit)}", EXTRA_PASSES)
-        changes = [mapping(block.get("tool", block)) for block in blocks if kind(block) in _TOOL_CHANGES]
+        kinds = list(map(kind, blocks))
+        changes = [mapping(b.get("tool", b)) for b, what in zip(blocks, kinds, strict=True) if what in _TOOL_CHANGES]
         added = [change.get("definition") for change in changes]
         tools = listing(body, "tools") + objects(added)
         for tool in tools:
@@ -68,7 +68,7 @@ class Messages(Dialect):
                 refuse(f"The tool {kind(tool)}", SERVER_TOOL)
         plain = (
             all(kind(tool) in _OWN_TOOLS for tool in tools)
-            and all(kind(block) in _PLAIN_BLOCKS for block in blocks)
+            and _PLAIN_BLOCKS.issuperset(kinds)
             and not _continues_thread(body)
         )
         bound = input_bound(request.size + _repeated_bytes(changes, tools), tools=bool(tools))
@@ -138,14 +138,14 @@ def _blocks(content: Any) -> list[Json]:
 def _said(role: str, blocks: list[Json]) -> list[Message]:
     results, calls, rest = [], [], []
     for block in blocks:
-        if kind(block) == "tool_result":
+        if (what := kind(block)) == "tool_result":
             text, call_id = text_of(block.get("content")), string(block.get("tool_use_id"))
             results.append(Message("tool", text, (), call_id, is_error=block.get("is_error") is True))
-        elif kind(block) == "tool_use":
+        elif what == "tool_use":
             calls.append(ToolCall(string(block.get("id")), string(block.get("name")), canonical(block.get("input"))))
-        elif kind(block) not in _THOUGHTS:
+        elif what not in THOUGHTS:
             rest.append(block)
-    text = text_of(rest)
+    text = text_of(rest) if rest else ""
     return [*results, Message(role, text, tuple(calls))] if text or calls else results
 
 
@@ -183,14 +183,21 @@ class _MessageReader(Reader):
 
     @property
     def reply(self) -> list[Message]:
+        return _said("assistant", self._content())
+
+    @property
+    def thoughts(self) -> list[str]:
+        return thoughts_of(self._content())
+
+    def _content(self) -> list[Json]:
         blocks = []
         for block, pieces in self._blocks.values():
             added = "".join(pieces)
-            if kind(block) == "text":
-                blocks.append(block | {"text": string(block.get("text")) + added})
+            if (what := kind(block)) in ("text", "thinking"):
+                blocks.append(block | {what: string(block.get(what)) + added})
             else:
                 blocks.append(block | {"input": _arguments(added)} if added else block)
-        return _said("assistant", blocks)
+        return blocks
 
     def _read_whole(self, reply: Json) -> None:
         self._blocks = {index: (block, []) for index, block in enumerate(objects(reply.get("content")))}
@@ -202,7 +209,8 @@ class _MessageReader(Reader):
         index, delta = natural(event.get("index")), mapping(event.get("delta"))
         match kind(event):
             case "content_block_delta" if index in self._blocks:
-                self._blocks[index][1].append(string(delta.get("text") or delta.get("partial_json")))
+                piece = delta.get("text") or delta.get("partial_json") or delta.get("thinking")
+                self._blocks[index][1].append(string(piece))
             case "content_block_start":
                 self._blocks[index] = (mapping(event.get("content_block")), [])
             case "message_start":

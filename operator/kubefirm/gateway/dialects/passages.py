@@ -1,13 +1,13 @@
 """The text of a call as guardrails see it. A passage is what one verdict is given on, such as one message."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import orjson
 
-from kubefirm.gateway.dialects.conversation import Message, parts_of
+from kubefirm.gateway.dialects.conversation import Message, parts_of, thoughts_of
 from kubefirm.gateway.dialects.dialect import Dialect
+from kubefirm.gateway.dialects.reader import Reader
 from kubefirm.gateway.dialects.shapes import Json, kind, objects
 
 Passage = list[str]
@@ -17,14 +17,21 @@ _FIELDS = ("tools", "functions", "prediction", "response_format", "text", "outpu
 _ATTACHMENTS = frozenset({"document", "search_result"})
 
 
-def of_messages(messages: Iterable[Message]) -> list[Passage]:
-    return [[message.text, *(call.arguments for call in message.tool_calls)] for message in messages]
-
-
 def of_request(dialect: Dialect, body: Json) -> list[Passage]:
-    attached = [part for part in parts_of(objects(body.get("messages"))) if kind(part) in _ATTACHMENTS]
+    turns = objects(body.get("messages")) + objects(body.get("input"))
+    parts = parts_of(turns)
+    attached = [part for part in parts if kind(part) in _ATTACHMENTS]
     given = [item for field in _FIELDS for item in objects(body.get(field))]
-    return of_messages(dialect.messages(body)) + [_strings(item) for item in (*attached, *given)]
+    return _said(dialect.messages(body), thoughts_of(turns + parts)) + [_strings(item) for item in attached + given]
+
+
+def of_reply(reader: Reader) -> list[Passage]:
+    return _said(reader.reply, reader.thoughts)
+
+
+def _said(messages: list[Message], thoughts: list[str]) -> list[Passage]:
+    spoken = [[message.text, *(call.arguments for call in message.tool_calls)] for message in messages]
+    return spoken + [[thought] for thought in thoughts]
 
 
 def unescaped(passage: Passage) -> Passage:

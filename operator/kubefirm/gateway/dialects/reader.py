@@ -25,6 +25,11 @@ class Reader(ABC):
     def reply(self) -> list[Message]:
         """What the model has said so far."""
 
+    @property
+    def thoughts(self) -> list[str]:
+        """What it has thought aloud. Guardrails judge that too, but no transcript keeps it."""
+        return []
+
     def whole(self, data: bytes) -> None:
         self._read_whole(parsed(data))
         self.finished = True

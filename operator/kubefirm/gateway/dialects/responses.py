@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from kubefirm.api.providers import Provider
-from kubefirm.gateway.dialects.conversation import TEXTUAL, Message, ToolCall, parts_of, role_of, text_of
+from kubefirm.gateway.dialects.conversation import TEXTUAL, Message, ToolCall, parts_of, role_of, text_of, thoughts_of
 from kubefirm.gateway.dialects.dialect import (
     EXTRA_PASSES,
     OTHER_MODEL,
@@ -44,6 +44,7 @@ _PLAIN_ITEMS = frozenset(
     }
 )
 _PLAIN_PARTS = TEXTUAL | {"reasoning_text"}
+_SUBSTANCE = {"reasoning": "encrypted_content", "message": "content"}
 _TERMINAL = frozenset({"response.completed", "response.incomplete", "response.failed"})
 
 
@@ -76,18 +77,19 @@ class Responses(Dialect):
             refuse("reasoning.mode", EXTRA_PASSES)
         if reasoning.get("experimental"):
             refuse("reasoning.experimental", EXTRA_PASSES)
-        if any(kind(item) == "compaction_trigger" for item in items):
+        kinds, parts = set(map(_item_kind, items)), parts_of(items)
+        if "compaction_trigger" in kinds:
             refuse("A compaction_trigger item", EXTRA_PASSES)
-        tools = listing(body, "tools") + [tool for item in items for tool in objects(item.get("tools"))]
+        tools = listing(body, "tools") + [tool for item in items if "tools" in item for tool in objects(item["tools"])]
         tools += [inner for tool in tools for inner in objects(tool.get("tools"))]
         for tool in tools:
             if not _runs_at_client(tool):
                 refuse(f"The tool {kind(tool)}", SERVER_TOOL)
         plain = (
             all(kind(tool) in _OWN_TOOLS for tool in tools)
-            and all(_item_kind(item) in _PLAIN_ITEMS for item in items)
-            and all(kind(part) in _PLAIN_PARTS for part in parts_of(items))
-            and not self.stored_references(body)
+            and _PLAIN_ITEMS.issuperset(kinds)
+            and _PLAIN_PARTS.issuperset(map(kind, parts))
+            and not _references(body, items, parts)
         )
         cap = number(body, "max_output_tokens")
         return Demand(
@@ -111,15 +113,20 @@ class Responses(Dialect):
         return [Message("system", instructions), *said] if instructions else said
 
     def stored_references(self, body: Json) -> list[str]:
-        items, tools = objects(body.get("input")), objects(body.get("tools"))
-        found = {name: body.get(name) for name in ("previous_response_id", "conversation", "prompt")} | {
-            "input[].id": any(map(_is_reference, items)),
-            "file_id": any(part.get("file_id") for part in parts_of(items)),
-            "container": any(tool.get("container") for tool in tools)
-            or any(kind(holder.get("environment")) == "container_reference" for holder in tools + items),
-            "vector_store_ids": any(tool.get("vector_store_ids") for tool in tools),
-        }
-        return [name for name, present in found.items() if present]
+        items = objects(body.get("input"))
+        return _references(body, items, parts_of(items))
+
+
+def _references(body: Json, items: list[Json], parts: list[Json]) -> list[str]:
+    tools = objects(body.get("tools"))
+    places = [holder["environment"] for holder in tools + items if "environment" in holder]
+    found = {name: body.get(name) for name in ("previous_response_id", "conversation", "prompt")} | {
+        "input[].id": any(map(_is_reference, items)),
+        "file_id": any(part.get("file_id") for part in parts),
+        "container": any(tool.get("container") for tool in tools) or "container_reference" in map(kind, places),
+        "vector_store_ids": any(tool.get("vector_store_ids") for tool in tools),
+    }
+    return [name for name, present in found.items() if present]
 
 
 def _runs_at_client(tool: Json) -> bool:
@@ -138,9 +145,9 @@ def _item_kind(item: Json) -> str:
 
 def _is_reference(item: Json) -> bool:
     """Whether the provider must look up what the item says."""
-    what = _item_kind(item)
-    substance = {"reasoning": "encrypted_content", "message": "content"}.get(what)
-    return what == "item_reference" or bool(substance and item.get("id") and not item.get(substance))
+    if (what := _item_kind(item)) in _SUBSTANCE:
+        return bool(item.get("id") and not item.get(_SUBSTANCE[what]))
+    return what == "item_reference"
 
 
 def _messages(items: list[Json]) -> list[Message]:
@@ -164,11 +171,16 @@ class _ResponseReader(Reader):
         super().__init__()
         self._items: list[Json] = []
         self._unfinished: list[str] = []
+        self._thinking: list[str] = []  # as streamed: not every server repeats it in the finished item
 
     @property
     def reply(self) -> list[Message]:
         partial = [Message("assistant", "".join(self._unfinished))] if self._unfinished else []
         return _messages(self._items) + partial
+
+    @property
+    def thoughts(self) -> list[str]:
+        return thoughts_of(self._items) + (["".join(self._thinking)] if self._thinking else [])
 
     def _read_whole(self, reply: Json) -> None:
         if output := objects(reply.get("output")):
@@ -183,6 +195,8 @@ class _ResponseReader(Reader):
         what = kind(event)
         if what == "response.output_text.delta":
             self._unfinished.append(string(event.get("delta")))
+        elif what.startswith("response.reasoning") and what.endswith(".delta"):
+            self._thinking.append(string(event.get("delta")))
         elif what == "response.output_item.done":
             self._items += objects(event.get("item"))
             self._unfinished = []

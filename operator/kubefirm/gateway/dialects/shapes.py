@@ -24,11 +24,13 @@ def string(value: Any) -> str:
 
 def objects(value: Any) -> list[Json]:
     """The objects of a list. A lone object counts as a list of one, as it does for lenient servers."""
-    return [item for item in (value if isinstance(value, list) else (value,)) if isinstance(item, dict)]
+    if isinstance(value, list):
+        return [item for item in value if isinstance(item, dict)]
+    return [value] if isinstance(value, dict) else []
 
 
 def kind(value: Any) -> str:
-    return string(mapping(value).get("type"))
+    return named if isinstance(value, dict) and isinstance(named := value.get("type"), str) else ""
 
 
 def natural(value: Any) -> int | None:
