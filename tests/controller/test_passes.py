@@ -1,5 +1,7 @@
 """Whole passes, in the orders of events that a cluster seldom shows."""
 
+import pytest
+
 from kubefirm.api.kinds import ISSUE
 from kubefirm.rules.bindings import Adoption
 from kubefirm.store import bindings
@@ -48,6 +50,41 @@ async def test_a_mended_org_chart_frees_those_below_a_paused_agent(world):
     await world.settle()
 
     assert world.reason("agent/worker") == "Idle"
+
+
+@pytest.mark.parametrize("mend", ["edit", "delete", "finish"])
+async def test_a_cycle_is_felt_and_its_end_too_behind_a_suspended_member(world, mend):
+    world.apply("issue/far", blockedBy=["epic"])
+    world.apply("issue/epic")
+    world.apply("issue/paused", parent="epic", blockedBy=["near"], suspend=True)
+    world.apply("issue/near", assignee="worker")
+    await world.settle()
+    await world.start("near")
+
+    world.apply("issue/near", blockedBy=["far"])
+    await world.settle()
+    assert (world.reason("issue/far"), world.reason("issue/epic")) == ("Cycle", "Cycle")
+
+    if mend == "edit":
+        world.apply("issue/near", blockedBy=[])
+    elif mend == "delete":
+        world.delete("issue/near")
+    else:
+        await world.finish("near")
+    await world.settle()
+    assert (world.reason("issue/far"), world.reason("issue/epic")) == ("Blocked", "AwaitingSubtasks")
+
+
+async def test_a_long_cycle_is_felt_by_all_its_members_at_once(world):
+    for n in range(30):
+        world.apply(f"issue/link{n}", blockedBy=[f"link{n + 1}"])
+    await world.settle()
+
+    world.apply("issue/link30", blockedBy=["link0"])
+    for _ in range(2):
+        await world.passes.step()
+
+    assert {row["wait"]["reason"] for row in await world.rows("issues")} == {"Cycle"}
 
 
 async def test_new_work_under_an_old_name_has_none_of_the_old_approvals(world):

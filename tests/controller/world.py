@@ -3,6 +3,7 @@
 There are no Jobs: a test starts and ends runs as the gateway would.
 """
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from uuid import uuid4
@@ -155,6 +156,9 @@ class World:
             await act(tx, run)
         for kind, name in tx.changed:
             self._notice(self.namespace, kind, name)
+
+    async def start(self, issue):
+        await self._in_run(issue, lambda tx, run: asyncio.sleep(0))
 
     async def finish(self, issue, outcome="completed", **result):
         await self._in_run(issue, lambda tx, run: runs.finish(tx, run.id, Result(outcome=outcome, **result)))

@@ -18,7 +18,9 @@ PAUSED = Wait(reason="Paused", message="Agent writer is paused.", stops_runs=Tru
 
 def of_issue(subject=None, *others, worker=None, firm=None, limits=()):
     subject = subject or issue()
-    relatives = issues.Relatives([subject, *others])
+    known = [subject, *others]
+    unfinished = [each for each in known if not (each.finished or each.archived_at)]
+    relatives = issues.Relatives(known, [issues.Link(each.slug, each.parent, each.blocked_by) for each in unfinished])
     staff = {"writer": worker or agent()}
     return issues.wait(subject, issues.Situation(firm or company(), staff, relatives, accounts(*limits), NOW))
 

@@ -1,6 +1,6 @@
 """A pass's third step: Issues are mirrored, and each learns what it waits for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -10,7 +10,7 @@ from kubefirm.controller.docket import Docket
 from kubefirm.controller.passes import Pass
 from kubefirm.rules import approvals, grants, lifecycle, notices, status
 from kubefirm.rules import issues as rules
-from kubefirm.rules.facts import Company, Issue, Run, Source
+from kubefirm.rules.facts import Agent, Company, Issue, Run, Source
 from kubefirm.rules.issues import Relatives, Situation
 from kubefirm.rules.waits import Wait
 from kubefirm.store import activity, agents, comments, issues, ledger, outbox, runs
@@ -34,14 +34,16 @@ async def reconcile(this: Pass, company: Company, names: Collection[str]) -> Ass
     await issues.mirror(tx, edits)
     declared = stored | {new.slug: new for _, new, _ in edits}
     docket = await Docket.open(this, ISSUE, names, declared)
-    mirrored = {
-        name: await _heed(this, company, issue.but(archived_at=tx.now) if name in news.deleted else issue, docket)
-        for name, issue in declared.items()
-    }
+    assignees = await agents.load(tx, {issue.assignee for issue in declared.values() if issue.assignee})
+    mirrored = {}
+    for name, issue in declared.items():
+        issue = await _heed(this, company, issue.but(archived_at=tx.now) if name in news.deleted else issue, docket)
+        mirrored[name] = lifecycle.given_agent(issue, assignees.get(issue.assignee or ""))
     await issues.save(tx, [(declared[name], issue) for name, issue in mirrored.items()])
     await docket.close(company)
 
-    situation = await _survey(this, company, mirrored.values())
+    unblocked = any(old and old.blocked_by and old.blocked_by != new.blocked_by for old, new, _ in edits)
+    situation = await _survey(this, company, mirrored, assignees, unblocked=unblocked)
     last_runs = await runs.latest(tx, "issue_id", [issue.id for issue in stored.values()])
     assessed = []
     for name, issue in mirrored.items():
@@ -56,8 +58,11 @@ async def reconcile(this: Pass, company: Company, names: Collection[str]) -> Ass
     await outbox.post(tx, notices.of_budgets(situation.accounts["issue", issue.id] for issue in assessed))
 
     edited = news.edited.keys() | {name for name, issue in mirrored.items() if _reshaped(declared[name], issue)}
-    felt = [mirrored[name] for name in edited] + [new for new in assessed if _felt(declared[new.slug], new)]
+    felt = [mirrored[name] for name in edited]
+    felt += [issue for issue in assessed if issue.finished != declared[issue.slug].finished]
     this.revisit((ISSUE.name, slug) for slug in await issues.dependents(tx, felt, edited=edited))
+    if felt or any(issue.finished for issue in assessed):  # a cycle may have closed or opened, however far away
+        this.revisit((ISSUE.name, slug) for slug in situation.relatives.near_cycles)
     # Those whose runs were stopped get back in line now, or lesser work would take the room that they left.
     if stopped := mirrored.keys() - {issue.slug for issue in assessed}:
         await reconcile(this, company, stopped)
@@ -91,14 +96,20 @@ def _reshaped(old: Issue, new: Issue) -> bool:
     return (old.archived_at, old.budget_usd, old.extra) != (new.archived_at, new.budget_usd, new.extra)
 
 
-async def _survey(this: Pass, company: Company, subjects: Collection[Issue]) -> Situation:
+async def _survey(
+    this: Pass, company: Company, subjects: Mapping[str, Issue], assignees: dict[str, Agent], *, unblocked: bool
+) -> Situation:
+    """`unblocked`: an edit has taken blockers away, which may have mended a cycle."""
     tx = this.tx
-    relatives = Relatives(await issues.relatives(tx, [issue.slug for issue in subjects]))
-    assignees = await agents.load(tx, {issue.assignee for issue in subjects if issue.assignee})
+    blockers = {slug for issue in subjects.values() for slug in issue.blocked_by}
+    parents = {issue.parent for issue in subjects.values() if issue.parent}
+    known = [*subjects.values(), *await issues.lineages(tx, (blockers | parents) - subjects.keys())]
+    blocked = unblocked or any(issue.slug in blockers and not issue.finished for issue in known)
+    relatives = Relatives(known, await issues.links(tx, subjects.keys(), blocked=blocked))
     accounts = await ledger.accounts(
         tx,
         agents=[agent.id for agent in assignees.values()],
-        issues={relative.id for issue in subjects for relative in relatives.lineage(issue)},
+        issues={relative.id for issue in subjects.values() for relative in relatives.lineage(issue)},
     )
     return Situation(company, assignees, relatives, accounts, tx.now)
 
@@ -109,8 +120,6 @@ async def _assess(
     """None if its run had to be stopped, which moves the Issue on."""
     agent = situation.agents.get(issue.assignee or "")
     parent = situation.relatives.by_slug.get(issue.parent or "")
-    if not issue.archived_at:
-        issue = lifecycle.given_agent(issue, agent)
     issue = issue.but(assigned_agent_id=agent and agent.id)
     if parent and not (issue.finished and issue.parent_id):  # what is done stays with the work that it was part of
         issue = issue.but(parent_id=parent.id)
@@ -125,15 +134,6 @@ async def _assess(
         await runs.finish(this.tx, last_run.id, lifecycle.cancellation(reason))
         return None
     return issue
-
-
-def _felt(old: Issue, new: Issue) -> bool:
-    """Whether those that wait for this Issue would notice the change."""
-
-    def outside(issue: Issue) -> tuple[bool, Wait | None]:
-        return issue.finished, issue.wait if issue.wait and issue.wait.kind == "stalled" else None
-
-    return outside(old) != outside(new)
 
 
 def _mind_the_clock(this: Pass, company: Company, issue: Issue) -> None:

@@ -1,7 +1,9 @@
 """Cycles in the org chart and among Issues."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 
 def cycle_through(start: str, edges: Callable[[str], Iterable[str]]) -> list[str] | None:
@@ -20,6 +22,17 @@ def cycle_through(start: str, edges: Callable[[str], Iterable[str]]) -> list[str
     while path[-1] != start:
         path.append(came_from[path[-1]])
     return path[::-1]
+
+
+def leading_to_cycles(edges: Mapping[str, Iterable[str]]) -> set[str]:
+    """The nodes that are on a cycle, or from which one can be reached."""
+    sorter, left = TopologicalSorter(edges), set(edges)
+    with suppress(CycleError):  # it still hands out all the others
+        sorter.prepare()
+    while free := sorter.get_ready():
+        sorter.done(*free)
+        left.difference_update(free)
+    return left
 
 
 def drawn(cycle: list[str]) -> str:

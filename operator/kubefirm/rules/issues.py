@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import NamedTuple
 
 from kubefirm.rules import agents, graph, schedule
 from kubefirm.rules.budgets import Accounts, exhaustion
@@ -19,16 +19,26 @@ QUEUED = "Queued"
 AWAITING_TICK = "AwaitingSchedule"
 
 
-class Relatives:
-    """Issues with their ancestors, and with all that they wait for, directly or not."""
+class Link(NamedTuple):
+    """As much of an unfinished Issue as says who waits for whom."""
 
-    def __init__(self, issues: Iterable[Issue]) -> None:
+    slug: str
+    parent: str | None
+    blocked_by: list[str]
+    says_cycle: bool = False
+
+
+class Relatives:
+    """Some Issues with their ancestors and blockers; and, as links, their subtasks and all that may be on a cycle."""
+
+    def __init__(self, issues: Iterable[Issue], links: Iterable[Link] = ()) -> None:
         # A deleted Issue still counts once it is completed: finished work may be tidied away.
         self.by_slug = {issue.slug: issue for issue in issues if not issue.archived_at or issue.status == "completed"}
+        self._links = {link.slug: link for link in links}
         self.open_subtasks: dict[str, list[str]] = defaultdict(list)
-        for slug, issue in sorted(self.by_slug.items()):
-            if issue.parent and not issue.finished:
-                self.open_subtasks[issue.parent].append(slug)
+        for slug, link in sorted(self._links.items()):
+            if link.parent:
+                self.open_subtasks[link.parent].append(slug)
 
     def lineage(self, issue: Issue) -> list[Issue]:
         """The Issue and its ancestors, as far as they exist, and one past the depth limit at most."""
@@ -37,18 +47,22 @@ class Relatives:
             line.append(parent)
         return line
 
-    @cached_property
-    def tangled(self) -> bool:
-        """Whether there is any cycle. Mostly there is none, and a long chain is walked once, not once a link."""
-        try:
-            TopologicalSorter({slug: self.awaited_by(slug) for slug in self.by_slug}).prepare()
-        except CycleError:
-            return True
-        return False
+    def cycle_through(self, slug: str) -> list[str] | None:
+        return graph.cycle_through(slug, self._awaited_by) if slug in self._stuck else None
 
-    def awaited_by(self, slug: str) -> list[str]:
-        issue = self.by_slug.get(slug)
-        return [] if issue is None or issue.finished else [*issue.blocked_by, *self.open_subtasks.get(slug, ())]
+    @property
+    def near_cycles(self) -> set[str]:
+        """All that are on a cycle or say so, and some more."""
+        return self._stuck | {slug for slug, link in self._links.items() if link.says_cycle}
+
+    @cached_property
+    def _stuck(self) -> set[str]:
+        """Mostly none, and then a long chain is walked once, not once a link."""
+        return graph.leading_to_cycles({slug: self._awaited_by(slug) for slug in self._links})
+
+    def _awaited_by(self, slug: str) -> list[str]:
+        link = self._links.get(slug)
+        return [*link.blocked_by, *self.open_subtasks.get(slug, ())] if link else []
 
 
 @dataclass(frozen=True)
@@ -102,7 +116,7 @@ def _among_issues(issue: Issue, lineage: list[Issue], relatives: Relatives) -> W
         if cycle := graph.cycle_through(lineage[-1].slug, lambda slug: parents.get(slug, ())):
             return stalled("Cycle", f"spec.parent forms a cycle: {graph.drawn(cycle)}.")
         return stalled("TooDeep", f"Issues nest {MAX_DEPTH} deep at most.")
-    if relatives.tangled and (cycle := graph.cycle_through(issue.slug, relatives.awaited_by)):
+    if cycle := relatives.cycle_through(issue.slug):
         message = f"Each waits for the next, as a blocker (spec.blockedBy) or a subtask: {graph.drawn(cycle)}."
         return stalled("Cycle", message)
     if absent := lineage[-1].parent:

@@ -142,7 +142,9 @@ def given_up(issue: Issue, wait: Wait, *, now: datetime) -> Issue:
 def given_agent(issue: Issue, agent: Agent | None) -> Issue:
     """A changed Agent gets a fresh try at what it was waiting to retry, or failed at by its own fault."""
     setback = issue.setback
-    if agent is None or setback is None or setback.agent_revision == agent.revision or issue.status == "in_progress":
+    if agent is None or setback is None or setback.agent_revision == agent.revision:
+        return issue
+    if issue.archived_at or issue.status == "in_progress":
         return issue
     if setback.agents_fault:
         return reopened(issue).but(admitted=True, trigger="retry")

@@ -1,12 +1,13 @@
 """Issues, and how they hang together."""
 
 from collections.abc import Collection, Sequence
+from typing import LiteralString
 from uuid import UUID
 
 from kubefirm.api.issue import IssueSpec
 from kubefirm.rules import notices
 from kubefirm.rules.facts import Issue
-from kubefirm.rules.issues import AWAITING_TICK
+from kubefirm.rules.issues import AWAITING_TICK, MAX_DEPTH, Link
 from kubefirm.store import activity, outbox
 from kubefirm.store.database import Transaction
 
@@ -17,6 +18,7 @@ _FIXED = "id, slug, origin, filed_by, dedupe_key"
 # Without the text, which only briefs need.
 _COLUMNS = ", ".join(f"i.{column.strip()}" for column in f"{_FIXED}, {_DECLARED}, {_STATE}".split(","))
 _CURRENT = "i.company_id = %(company)s and not i.superseded"
+_OPEN = "i.company_id = %(company)s and i.archived_at is null and i.finished_at is null"
 
 
 async def load(tx: Transaction, slugs: Collection[str]) -> dict[str, Issue]:
@@ -24,29 +26,48 @@ async def load(tx: Transaction, slugs: Collection[str]) -> dict[str, Issue]:
     return {issue.slug: issue for issue in await tx.load(Issue, sql, slugs=list(slugs))} if slugs else {}
 
 
-async def relatives(tx: Transaction, slugs: Collection[str]) -> list[Issue]:
-    """These Issues, their ancestors, and all that they wait for, directly or not."""
-    return await tx.load(
-        Issue,
-        f"""with recursive awaited (slug) as (
-                select unnest(%(slugs)s::text[])
-                union
-                select next.slug from awaited, lateral (
-                    select unnest(i.blocked_by) from issues i
-                    where {_CURRENT} and i.slug = awaited.slug and i.finished_at is null
-                    union all
-                    select i.slug from issues i
-                    where {_CURRENT} and i.parent = awaited.slug and i.finished_at is null and i.archived_at is null
-                ) next (slug)
-            ), above (slug) as (
-                select unnest(%(slugs)s::text[])
-                union
-                select (select i.parent from issues i where {_CURRENT} and i.slug = above.slug) from above
-            )
-            select {_COLUMNS} from issues i
-            where {_CURRENT} and i.slug = any (array(select * from awaited union select * from above))""",
+# Walks go up by name, or down a whole level at a time. Asked for one Issue's subtasks after another's, the planner
+# scans the company for each, as soon as one parent has most of its Issues.
+def _above(start: LiteralString) -> LiteralString:
+    return f"""above (slug) as (
+                   {start}
+                   union
+                   select (select i.parent from issues i where {_CURRENT} and i.slug = above.slug) from above
+               )"""
+
+
+async def lineages(tx: Transaction, slugs: Collection[str]) -> list[Issue]:
+    """These Issues and their ancestors."""
+    sql = f"""with recursive {_above("select unnest(%(slugs)s::text[])")}
+              select {_COLUMNS} from issues i where {_CURRENT} and i.slug = any (array(select * from above))"""
+    return await tx.load(Issue, sql, slugs=list(slugs)) if slugs else []
+
+
+async def links(tx: Transaction, slugs: Collection[str], *, blocked: bool) -> list[Link]:
+    """The open subtasks of these Issues. If there are any, or one is `blocked`, also all that may be on a cycle.
+
+    A cycle needs a blocker somewhere, so each Issue on it has one, or is above an Issue that does.
+    """
+    link = "i.slug, i.parent, i.blocked_by, coalesce(i.wait ->> 'reason' = 'Cycle', false) as says_cycle"
+    rows = await tx.fetch(
+        f"""with recursive subtasks as (
+                select {link} from issues i where {_OPEN} and i.parent = any (%(slugs)s)
+            ), suspects as (
+                select {link} from issues i
+                where {_OPEN} and (i.blocked_by <> '{{}}' or i.wait ->> 'reason' = 'Cycle')
+                  and (%(blocked)s or exists (select from subtasks))
+            ), {_above("select parent from suspects")}
+            select * from subtasks
+            union all
+            select * from suspects
+            union all
+            select {link} from issues i
+            where {_CURRENT} and {_OPEN} and i.slug = any (array(select * from above))
+              and exists (select from suspects)""",
         slugs=list(slugs),
+        blocked=blocked,
     )
+    return [Link(**row) for row in rows]
 
 
 async def mirror(
@@ -116,17 +137,19 @@ async def dependents(tx: Transaction, changed: Collection[Issue], *, edited: Col
     if not changed:
         return []
     rows = await tx.fetch(
-        f"""with recursive below (slug) as (
-                select i.slug from issues i where {_CURRENT} and i.parent = any (%(edited)s)
-                union
-                select i.slug from below join issues i on {_CURRENT} and i.parent = below.slug
+        f"""with recursive below (slugs, depth) as (
+                select %(edited)s::text[], 0
+                union all
+                select array(select i.slug from issues i where {_CURRENT} and i.parent = any (slugs)), depth + 1
+                from below where slugs <> '{{}}' and depth <= %(deepest)s
             )
-            select slug from below
+            select unnest(slugs) as slug from below where depth > 0
             union
             select i.slug from issues i
             where {_CURRENT} and i.blocked_by <> '{{}}' and i.blocked_by && %(changed)s and i.finished_at is null""",
         changed=[issue.slug for issue in changed],
         edited=list(edited),
+        deepest=MAX_DEPTH,
     )
     return [*(row["slug"] for row in rows), *(issue.parent for issue in changed if issue.parent)]
 

@@ -23,7 +23,7 @@ async def require_command(tx: Transaction, call: Call, name: str) -> None:
 
 async def lineage(tx: Transaction, name: str) -> list[Issue]:
     """The Issue, and then its ancestors."""
-    relatives = Relatives(await issues.relatives(tx, [name]))
+    relatives = Relatives(await issues.lineages(tx, [name]))
     if name not in relatives.by_slug:
         raise no_issue(name)
     return relatives.lineage(relatives.by_slug[name])
