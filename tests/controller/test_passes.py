@@ -4,8 +4,19 @@ import pytest
 
 from kubefirm.api.kinds import ISSUE
 from kubefirm.rules.bindings import Adoption
-from kubefirm.store import bindings
+from kubefirm.rules.routes import Route
+from kubefirm.store import bindings, companies
 from tests.controller.world import CLUSTER
+
+
+def provider(price=5, secret="llm", **fields):
+    prices = [{"model": "small", "inputPerMillionUSD": price, "outputPerMillionUSD": price}]
+    return {
+        "name": "own",
+        "api": "openai",
+        "apiKeySecretRef": {"name": secret, "key": "key"},
+        "prices": prices,
+    } | fields
 
 
 async def completed(world, name, **spec):
@@ -269,3 +280,48 @@ async def test_an_adopted_namespace_keeps_what_is_done_and_asks_again_what_is_no
 
     assert world.reason("issue/done") == "Completed"
     assert [run["triggered_by"] for run in await world.rows("heartbeat_runs")] == ["assignment"] * 2 + ["approval"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        [provider(price=0.01)],
+        [provider(baseURL="https://elsewhere.example")],
+        [provider(secret="other")],
+        [provider(), provider(price=0, name="twin", api="anthropic")],
+        [],
+    ],
+)
+async def test_under_the_budget_rule_an_edit_of_providers_waits_for_a_person(world, edit):
+    async def in_force():
+        return await companies.providers_in(world.database, world.namespace)
+
+    world.apply("company/acme", providers=[provider()], approvals={"requireFor": ["budget_increase"]})
+    await world.settle()
+    approved = await in_force()
+
+    world.delete("company/acme")
+    world.apply("company/acme", providers=edit, approvals={"requireFor": ["budget_increase"]})
+    world.apply("agent/chatty", adapter={"type": "openai", "model": "small", "command": None})
+    await world.restart()
+    await world.settle()
+    assert world.conditions("company/acme")["BudgetIncreaseApproved"] == "Pending"
+    assert (await in_force(), world.reason("agent/chatty")) == (approved, "Idle")
+
+    world.decide("company/acme")
+    await world.settle()
+    assert await in_force() == [Route(**own, secret_namespace=world.namespace) for own in edit]
+
+
+async def test_a_controller_that_starts_while_the_gateway_is_away_holds_up_only_what_it_never_checked(world):
+    world.apply("company/acme", providers=[provider()])
+    world.apply("issue/work", assignee="worker")
+    await world.settle()
+
+    world.gateway.away = True
+    await world.restart()
+    world.apply("agent/newcomer")
+    await world.settle()
+
+    assert [run["status"] for run in await world.runs("work")] == ["pending"]
+    assert (world.reason("agent/worker"), world.reason("agent/newcomer")) == ("Working", "GatewayUnavailable")

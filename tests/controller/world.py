@@ -4,6 +4,7 @@ There are no Jobs: a test starts and ends runs as the gateway would.
 """
 
 import asyncio
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from uuid import uuid4
@@ -74,10 +75,25 @@ class Agenda:
         return bool(items)
 
 
+class Gateway:
+    """In place of the session with the gateway, for which every Secret has the key `key`."""
+
+    away = False
+
+    @asynccontextmanager
+    async def get(self, path, **_):
+        if self.away:
+            raise TimeoutError
+        yield self
+
+    async def json(self):
+        return {"keys": ["key"]}
+
+
 class World:
     def __init__(self, database):
         self.database, self.namespace = database, uuid4().hex
-        self.api = ApiServer(self.namespace)
+        self.api, self.gateway = ApiServer(self.namespace), Gateway()
         self.now = datetime(2026, 6, 15, 12, tzinfo=UTC)
 
     async def restart(self):
@@ -97,7 +113,7 @@ class World:
             time_zones=frozenset({"UTC"}),
             cache=cache,
             sites=Sites(api, CLUSTER),
-            directory=SecretDirectory(None),
+            directory=SecretDirectory(self.gateway),
             writer=writer,
             runs=SimpleNamespace(queue=SimpleNamespace(add=lambda *_: None)),
             filed=filed,

@@ -79,6 +79,21 @@ async def test_the_statements_that_an_old_replica_has_prepared_outlive_new_colum
         assert await read() == before[-1]
 
 
+async def test_the_providers_of_an_earlier_release_count_as_approved(database_uri, release):
+    for path in release.iterdir():
+        if path.name >= "0008":
+            path.unlink()
+    await migrate(database_uri, release)
+    price = {"model": "small", "inputPerMillionUSD": 0.25, "outputPerMillionUSD": 2}
+    async with Database(database_uri, confined=False, size=2) as database:
+        firm = await Firm(database, database).declare(providers=[{"name": "own", "api": "openai", "prices": [price]}])
+        await migrate(database_uri)
+        async with database.transaction(firm.id) as tx:
+            company = await companies.load(tx)
+
+    assert company.terms.approved == company.terms.declared == {"providers": company.spec.to_json()["providers"]}
+
+
 async def test_a_failed_migration_leaves_nothing_and_can_be_mended(database_uri, release):
     (release / "9001_more.sql").write_text("create table half (); select 1 / 0;")
     with pytest.raises(UnusableDatabase, match=r"9001_more.*division by zero"):

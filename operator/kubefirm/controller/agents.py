@@ -11,7 +11,7 @@ from kubefirm.controller.docket import Docket
 from kubefirm.controller.passes import Pass
 from kubefirm.controller.ticks import Tick, fire
 from kubefirm.rules import agents as rules
-from kubefirm.rules import approvals, grants, notices, schedule, status, terms
+from kubefirm.rules import approvals, grants, notices, schedule, secrets, status, terms
 from kubefirm.rules.facts import Agent, Company, Source
 from kubefirm.rules.waits import Wait, stalled
 from kubefirm.store import agents, ledger, outbox, runs
@@ -53,6 +53,8 @@ async def reconcile(this: Pass, company: Company, names: Collection[str]) -> Ass
             bad_schedule if agent.terms.hired else approvals.unhired(name, docket.of(name))
         )
         wait = rules.wait(agent, company, chart=chart, directory=this.directory, fault=fault, now=tx.now)
+        if (old := stored.get(name)) and not old.archived_at and old.revision == agent.revision:
+            wait = secrets.last_known(wait, old.wait)
         manager = posts.get(agent.spec.reports_to or "")
         assessed.append(agent.but(wait=wait, reports_to=manager and manager.id))
         waker = next((item.by for item in docket.inbox[name] if item.verb == "wake"), None)

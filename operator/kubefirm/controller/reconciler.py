@@ -21,7 +21,7 @@ from kubefirm.rules.bindings import Binding
 from kubefirm.rules.companies import IN_RELEASE_NAMESPACE, NO_COMPANY
 from kubefirm.rules.waits import Wait
 from kubefirm.settings import ControllerSettings
-from kubefirm.store.companies import id_in
+from kubefirm.store.companies import id_in, providers_in
 from kubefirm.store.database import Database
 
 
@@ -129,8 +129,10 @@ class Reconciler:
                 self._writer.put(seen, status.unaccepted(wait if subject == THE_COMPANY else wait.passed_down()))
 
     async def _look_up_secrets(self, namespace: str, declared: list[Seen], subjects: Sequence[Subject]) -> None:
-        keys: list[secrets.Use] = []
-        for company in declared if subjects else ():
+        if not subjects:
+            return
+        keys = list(secrets.of_routes(await providers_in(self._database, namespace)))
+        for company in declared:
             with suppress(InvalidSpec):
                 spec = company.spec(COMPANY)
                 keys += secrets.of_company(spec, companies.providers(spec, namespace, self._settings), namespace)

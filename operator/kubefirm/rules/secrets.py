@@ -11,6 +11,7 @@ from kubefirm.rules.waits import Wait, missing
 
 # By namespace and name: a Secret's key names, or None if it does not exist. Absent: not known.
 Directory = Mapping[tuple[str, str], frozenset[str] | None]
+UNCHECKED, NOT_FOUND = "GatewayUnavailable", "SecretNotFound"
 
 
 class Use(NamedTuple):
@@ -67,10 +68,16 @@ def first_absent(uses: Iterable[Use], directory: Directory) -> Wait | None:
             continue
         secret = f"Secret {use.namespace}/{use.name}, which {use.field} needs,"
         if (use.namespace, use.name) not in directory:
-            return missing("GatewayUnavailable", f"{secret} cannot be checked: the gateway does not answer.")
+            return missing(UNCHECKED, f"{secret} cannot be checked: the gateway does not answer.")
         keys = directory[use.namespace, use.name]
         if keys is None:
-            return missing("SecretNotFound", f"{secret} does not exist.")
+            return missing(NOT_FOUND, f"{secret} does not exist.")
         if use.key is not None and use.key not in keys:
-            return missing("SecretNotFound", f"{secret} has no key {use.key}.")
+            return missing(NOT_FOUND, f"{secret} has no key {use.key}.")
     return None
+
+
+def last_known(found: Wait | None, earlier: Wait | None) -> Wait | None:
+    """For an unchanged spec. A controller that starts while the gateway is away goes by what the last one knew."""
+    checked = earlier is None or earlier.reason == NOT_FOUND
+    return earlier if checked and found and found.reason == UNCHECKED else found

@@ -29,6 +29,8 @@ class Governed(NamedTuple):
 GOVERNED: dict[str, tuple[Governed, ...]] = {
     "Company": (
         Governed("monthlyBudgetUSD", "budget_increase", _raises),
+        # Prices say what a dollar of budget buys, and a provider's URL and Secret where its key can be used unmetered.
+        Governed("providers", "budget_increase", lambda old, new: True),
         Governed("strategy", "strategy_change", lambda old, new: True),
         Governed(RULES, "strategy_change", lambda old, new: bool(set(old) - set(new)), always=True),
     ),
@@ -76,7 +78,8 @@ def review(terms: Terms, kind: str, required: Collection[Action]) -> tuple[Terms
     free: dict[str, Any] = {}
     asks: dict[Action, dict[str, Any]] = {}
     for field in GOVERNED[kind]:
-        old, new = terms.approved.get(field.path), terms.declared.get(field.path)
+        old = terms.approved.get(field.path)
+        new = terms.declared.get(field.path, old)
         if old == new:
             continue
         if (field.always or field.action in required) and field.is_risky(old, new):

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from kubefirm.rules import prices
 from kubefirm.rules.facts import Company
+from kubefirm.rules.routes import Route
 from kubefirm.store import activity
 from kubefirm.store.database import Database, Transaction, columns
 
@@ -12,6 +13,12 @@ from kubefirm.store.database import Database, Transaction, columns
 async def id_in(database: Database, namespace: str) -> UUID | None:
     company_id: UUID | None = (await database.fetch("select company_in(%(ns)s) as id", ns=namespace))[0]["id"]
     return company_id
+
+
+async def providers_in(database: Database, namespace: str) -> list[Route]:
+    """Those in force, which are not the declared ones while an edit waits for approval."""
+    rows = await database.fetch("select providers from companies where namespace = %(ns)s", ns=namespace)
+    return [Route.model_validate(route) for row in rows for route in row["providers"]]
 
 
 async def time_zones(database: Database) -> frozenset[str]:

@@ -8,7 +8,8 @@ _DELETED = ("messages", "steps", "comments", "memories", "documents", "notificat
 _BLANKED = {
     "companies": """name = slug, metadata = '{}', providers = '[]', wait = null,
                     spec = jsonb_build_object('monthlyBudgetUSD', monthly_budget_usd::text),
-                    terms = terms #- '{declared,strategy}' #- '{approved,strategy}' #- '{granted,strategy}'""",
+                    terms = terms #- '{declared,strategy}' #- '{approved,strategy}' #- '{granted,strategy}'
+                                  #- '{declared,providers}' #- '{approved,providers}'""",
     "agents": """name = slug, role = '', system_prompt = null, adapter_config = '{}', wait = null,
                  archived_at = coalesce(archived_at, clock())""",
     "agent_revisions": """spec = '{"role": "(erased)", "adapter": {"type": "shell", "command": "false"}}'""",
