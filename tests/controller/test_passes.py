@@ -3,10 +3,11 @@
 import pytest
 
 from kubefirm.api.kinds import ISSUE
+from kubefirm.api.platform import Platform, Tenant
 from kubefirm.rules.bindings import Adoption
 from kubefirm.rules.routes import Route
 from kubefirm.store import bindings, companies
-from tests.controller.world import CLUSTER
+from tests.controller.world import CLUSTER, World
 
 
 def provider(price=5, secret="llm", **fields):
@@ -325,3 +326,50 @@ async def test_a_controller_that_starts_while_the_gateway_is_away_holds_up_only_
 
     assert [run["status"] for run in await world.runs("work")] == ["pending"]
     assert (world.reason("agent/worker"), world.reason("agent/newcomer")) == ("Working", "GatewayUnavailable")
+
+
+@pytest.mark.parametrize(("days", "monthly"), [(0, ["7", "3", "5", "2"]), (30, ["0"] * 4)])
+async def test_spend_that_an_old_backup_lacks_counts_against_every_limit(world, days, monthly):
+    """Two worlds: the objects of the one that went on meet the database of the one that did not."""
+    backup, later = world, World(world.database)
+    for each in (backup, later):
+        each.platform = Platform(tenants={each.namespace: Tenant(monthly_budget_usd=50, providers=[])})
+        await each.restart()
+        each.apply("company/acme")
+        each.apply("agent/worker")
+        each.apply("issue/epic", budgetUSD=7)
+        each.apply("issue/known", parent="epic", assignee="worker")
+        await each.settle()
+        await each.spend("known", 1)
+    await later.spend("known", 3)
+    later.apply("agent/newcomer")
+    later.apply("issue/unknown", parent="epic", assignee="newcomer")
+    await later.settle()
+    await later.spend("unknown", 2, platform=True)
+    await later.spend("known", 1, platform=True)
+    await later.sweep()
+    await later.settle()
+
+    backup.api.watcher = None
+    for key, body in later.api.objects.items():
+        backup.api.write(*key, spec=body["spec"], status=body["status"])
+    await backup.wait(days=days, minutes=1)
+    await backup.restart()
+    await backup.settle()
+    await bindings.request_adoption(world.database, CLUSTER, backup.namespace, Adoption(by="ada", fresh=False))
+    await backup.sweep()
+    await backup.settle()
+
+    company, agents = backup.status("company/acme"), [backup.status(f"agent/{n}") for n in ("worker", "newcomer")]
+    assert [company["spentUSD"], company["platformSpentUSD"], *(agent["spentUSD"] for agent in agents)] == monthly
+    assert [backup.status(f"issue/{name}")["costUSD"] for name in ("epic", "known", "unknown")] == ["7", "5", "2"]
+    assert (backup.reason("issue/known"), await backup.runs("unknown")) == ("BudgetExhausted", [])
+
+
+async def test_an_old_backup_of_a_company_that_has_spent_nothing_is_adopted(world):
+    await world.database.fetch("update bindings set stale = true where namespace = %(n)s", n=world.namespace)
+    await bindings.request_adoption(world.database, CLUSTER, world.namespace, Adoption(by="ada", fresh=False))
+    world.apply("issue/work", assignee="worker")
+    await world.settle()
+
+    assert (world.reason("issue/work"), await world.rows("cost_events")) == ("Running", [])

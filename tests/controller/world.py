@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from uuid import uuid4
 
 from kubefirm.api.kinds import KINDS
-from kubefirm.api.platform import RunDefaults
+from kubefirm.api.platform import Platform, RunDefaults
 from kubefirm.controller.bindings import Sites
 from kubefirm.controller.cache import Cache
 from kubefirm.controller.filed import Filed
@@ -94,6 +94,7 @@ class World:
     def __init__(self, database):
         self.database, self.namespace = database, uuid4().hex
         self.api, self.gateway = ApiServer(self.namespace), Gateway()
+        self.platform = Platform()
         self.now = datetime(2026, 6, 15, 12, tzinfo=UTC)
 
     async def restart(self):
@@ -105,6 +106,7 @@ class World:
             gateway_url="",
             runs=RunDefaults.model_construct(),
             namespaces=[self.namespace],
+            platform=self.platform,
         )
         writer, filed, policy = StatusWriter(api, cache), Filed(api, database, cache, CLUSTER), StatusPolicy(api)
         reconciler = Reconciler(
@@ -178,6 +180,15 @@ class World:
 
     async def finish(self, issue, outcome="completed", **result):
         await self._in_run(issue, lambda tx, run: runs.finish(tx, run.id, Result(outcome=outcome, **result)))
+
+    async def spend(self, issue, usd, *, platform=False):
+        async def book(tx, run):
+            cost = {"id": uuid4(), "input_tokens": 0, "output_tokens": 0, "amount_usd": usd, "prices": {}}
+            hold = cost | {"run_id": run.id, "model": "small", "platform": platform}
+            await tx.each("select post(%(company)s, '[]', %(rows)s)", [hold])
+            await tx.each("select post(%(company)s, %(rows)s, '[]')", [cost | {"billed": True}])
+
+        await self._in_run(issue, book)
 
     async def ask(self, issue, reason):
         """The agent asks for leave to do something by itself."""

@@ -49,6 +49,19 @@ def test_a_new_namespace_gets_an_old_ones_history_only_from_an_admin(firm):
     assert old["sum"] == firm.bill()
 
 
+def test_the_jobs_of_a_history_that_is_set_aside_are_stopped_and_get_their_ttl(firm, cluster):
+    firm.found(agent("sleeper", "sleep 600"), issue("long", "sleeper"))
+    eventually(lambda: [run for run in firm.runs() if run["status"] == "running"])
+    path = f"/apis/batch/v1/namespaces/{firm.namespace}/jobs/{firm.runs()[0]['job_name']}"
+    cluster.sql("update bindings set stale = true where namespace = %s", firm.namespace)
+    firm.edit("issue/long", suspend=True)
+
+    firm.adopt("--fresh")
+
+    eventually(lambda: cluster.request("GET", path)["status"].get("failed"))
+    assert "ttlSecondsAfterFinished" in cluster.request("GET", path)["spec"]
+
+
 def test_a_company_resumes_in_a_namespace_that_was_lost_without_the_controller_knowing(firm, cluster):
     spend = rebuild.prepare(firm)
     cluster.sql("update bindings set cluster_uid = 'lost' where namespace = %s", firm.namespace)
@@ -78,6 +91,7 @@ def test_an_old_backup_is_noticed_and_its_adoption_repeats_no_work(firm, cluster
         firm.wait(f"issue/{name}", "Complete")
     assert len(cluster.bill(firm.key)["calls"]) == 4
     eventually(lambda: spent(firm) == firm.ledger() == firm.bill())
+    eventually(lambda: Decimal(firm.status("agent/spender")["spentUSD"]) == firm.bill())
 
 
 @pytest.mark.disruptive

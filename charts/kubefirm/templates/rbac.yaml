@@ -15,7 +15,7 @@ rules:
     verbs: [create]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [create, get, patch, delete]
+    verbs: [create, get, list, patch, delete]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]

@@ -123,6 +123,8 @@ class CompanySpec(Model):
 
 
 class CompanyStatus(MonthlyStatus):
+    platform_spent_usd: str | None = None
+    """The part of spentUSD that went to the platform's providers, and counts against its ceiling."""
     agents: int | None = None
     """Its Agents."""
     open_issues: int | None = None

@@ -4,15 +4,18 @@ import asyncio
 from collections.abc import Sequence
 
 from kubefirm.api.kinds import AGENT, ISSUE, KINDS
+from kubefirm.controller import agents as agent_step
+from kubefirm.controller import issues as issue_step
 from kubefirm.controller.cache import Seen
-from kubefirm.controller.passes import Pass
+from kubefirm.controller.passes import THE_COMPANY, Pass
+from kubefirm.controller.runs import STRAYS
 from kubefirm.kube.client import NAMESPACES, Kube
 from kubefirm.rules import bindings as rules
 from kubefirm.rules import lifecycle
 from kubefirm.rules.bindings import Adoption, Binding, Carried, Site
 from kubefirm.rules.facts import Company
 from kubefirm.rules.waits import Wait
-from kubefirm.store import activity, bindings, companies, issues, ledger, runs
+from kubefirm.store import activity, agents, bindings, companies, issues, ledger, runs
 
 # A namespace that is not being deleted keeps its name for longer than this: deletion takes five seconds at least.
 CERTAIN_FOR = 3.0
@@ -50,7 +53,7 @@ async def check(this: Pass, site: Site) -> Binding | Wait | None:
 async def _adopt(this: Pass, site: Site, binding: Binding, adoption: Adoption, *, fenced: bool) -> None:
     tx = this.tx
     objects = [seen for kind in KINDS.values() for seen in this.cache.all(kind, this.namespace)]
-    this.revisit([("Company", "-"), *((seen.kind.name, seen.name) for seen in objects if seen.kind in (AGENT, ISSUE))])
+    this.revisit([THE_COMPANY, *((seen.kind.name, seen.name) for seen in objects if seen.kind in (AGENT, ISSUE))])
     if not fenced:
         await bindings.save(tx, this.namespace, binding.but(adoption=None, outcome="There was nothing to adopt."))
         return
@@ -70,21 +73,38 @@ async def _adopt(this: Pass, site: Site, binding: Binding, adoption: Adoption, *
         else:
             await _keep_finished(this)
 
-    carried = None
-    for seen in this.companies if binding.stale and not adoption.fresh else ():
-        if "spentUSD" in (status := seen.status):
-            carried = Carried(month=status["month"], spent_usd=status["spentUSD"])
+    this.new_runs.append(STRAYS)
+    carried = _shown(this) if binding.stale and not adoption.fresh else None
     await bindings.save(tx, this.namespace, rules.adopted(binding, site).but(outcome=outcome, carried=carried))
+
+
+def _shown(this: Pass) -> Carried | None:
+    staff, work = ({seen.name: seen.status for seen in this.cache.all(kind, this.namespace)} for kind in (AGENT, ISSUE))
+    company = next((seen.status for seen in this.companies if "spentUSD" in seen.status), None)
+    return rules.carried(company, agents=staff, issues=work) if company else None
 
 
 async def book_carried(this: Pass, binding: Binding, company: Company) -> None:
     """Money that was spent after the backup was taken is spent all the same."""
-    if binding.carried is None:
+    tx, shown = this.tx, binding.carried
+    if shown is None:
         return
-    account = (await ledger.accounts(this.tx))["company", company.id]
-    if binding.carried.month == f"{account.period:%Y-%m}" and binding.carried.spent_usd > account.spent:
-        await ledger.book_reported(this.tx, None, binding.carried.spent_usd - account.spent, model="(since the backup)")
-    await bindings.save(this.tx, this.namespace, binding.but(carried=None))
+    staff, work = ([name for name, usd in spend.items() if usd] for spend in (shown.agents, shown.issues))
+    # Those that came after the backup need rows to book to.
+    woken = (await agent_step.reconcile(this, company, staff)).woken
+    known = await issues.load(tx, work)
+    await issue_step.reconcile(this, company, [name for name in work if name not in known or known[name].archived_at])
+    this.revisit([*((AGENT.name, name) for name in staff), *((ISSUE.name, name) for name in (*work, *woken))])
+
+    accounts = await ledger.accounts(
+        tx,
+        agents=[agent.id for agent in (await agents.load(tx, staff)).values()],
+        issues=[issue.id for issue in (await issues.load(tx, work)).values()],
+    )
+    if amount := rules.unbooked(shown, accounts.pop(("company", company.id))):
+        await ledger.book_reported(tx, None, amount, model="(since the backup)")
+    await ledger.carry(tx, [(account, usd) for account in accounts.values() if (usd := rules.unbooked(shown, account))])
+    await bindings.save(tx, this.namespace, binding.but(carried=None))
 
 
 async def _keep_finished(this: Pass) -> None:

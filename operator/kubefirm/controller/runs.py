@@ -10,6 +10,7 @@ from kubefirm import tls
 from kubefirm.api.agent import AgentSpec
 from kubefirm.api.fields import span
 from kubefirm.api.kinds import AGENT
+from kubefirm.api.names import RUN_LABEL
 from kubefirm.controller import jobs
 from kubefirm.controller.cache import Cache
 from kubefirm.controller.pods import Pods
@@ -29,6 +30,8 @@ FIRST_LOOK = timedelta(seconds=4)
 # When a company starts many Jobs, their pods come slowly, and asking after each would slow them further.
 BETWEEN_LOOKS = timedelta(milliseconds=100)
 LATEST_LOOK = timedelta(minutes=2)
+# In the queue, it stands for all the runs that have a Job and, since an adoption, no row in the namespace's company.
+STRAYS = UUID(int=0)
 
 
 @dataclass
@@ -55,12 +58,15 @@ class Runs:
     ) -> None:
         self._kube, self._database, self._cache, self._settings = kube, database, cache, settings
         self._cluster_uid, self._trust = cluster_uid, trust
+        self._ttl = {"ttlSecondsAfterFinished": int(span(settings.runs.job_ttl).total_seconds())}
         self._last_look: dict[str, datetime] = {}
         self.on_release: Callable[[str, UUID], None] = lambda *_: None
         self.queue: WorkQueue[UUID] = WorkQueue("runs", self._tend, batch=32)
         self.pods = Pods(kube, self.queue.add)
 
     async def _tend(self, namespace: str, ids: Sequence[UUID]) -> None:
+        if STRAYS in ids:
+            await self._end_strays(namespace)
         company_id = await bindings.company_here(self._database, namespace, self._cluster_uid)
         if company_id is None:
             self.pods.forget(namespace, ids)
@@ -85,6 +91,13 @@ class Runs:
         for run_id in found.released:
             self.on_release(namespace, run_id)
         self.pods.forget(namespace, (set(ids) - {run.id for run in loaded}) | set(found.released))
+
+    async def _end_strays(self, namespace: str) -> None:
+        listed = self._kube.list(JOBS, namespace, labelSelector=RUN_LABEL)
+        names = {job["metadata"]["name"] async for job in listed if job["spec"].keys().isdisjoint(self._ttl)}
+        for name in names - await runs.known_jobs(self._database, namespace, names):
+            with suppress(NotFound):  # the deadline ends one that still runs, and leaves the others as they are
+                await self._kube.merge(JOBS, namespace, name, {"spec": {"activeDeadlineSeconds": 1, **self._ttl}})
 
     async def _step(self, run: Run, spec: AgentSpec | None, found: Findings) -> None:
         if not run.live:
@@ -141,9 +154,8 @@ class Runs:
         reading = await self.pods.of(found.namespace, run)
         leaving = run.started_at and run.reason != "Cancelled" and reading.uid and not reading.deleted
         if reading.finished and not reading.deleted:
-            ttl = {"spec": {"ttlSecondsAfterFinished": int(span(self._settings.runs.job_ttl).total_seconds())}}
             with suppress(NotFound):
-                await self._kube.merge(JOBS, found.namespace, run.job_name, ttl)
+                await self._kube.merge(JOBS, found.namespace, run.job_name, {"spec": self._ttl})
         elif leaving and found.now < run.completed_at + LINGER:
             self._revisit(run, found, at=run.completed_at + LINGER)
             return

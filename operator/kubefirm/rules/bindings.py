@@ -1,10 +1,14 @@
 """Whether the history in the database is that of the namespace which the controller sees."""
 
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from kubefirm.rules.budgets import Account
 from kubefirm.rules.facts import Fact
 from kubefirm.rules.waits import Wait, stalled
+
+Status = Mapping[str, Any]
 
 
 class Site(NamedTuple):
@@ -20,8 +24,13 @@ class Adoption(Fact, frozen=True):
 
 
 class Carried(Fact, frozen=True):
+    """The spend that status showed when an old backup was adopted. An Issue's is for life, the rest for the month."""
+
     month: str
     spent_usd: Decimal
+    platform_usd: Decimal = Decimal(0)
+    agents: dict[str, Decimal] = {}
+    issues: dict[str, Decimal] = {}
 
 
 class Binding(Fact, frozen=True):
@@ -61,3 +70,24 @@ def fence(binding: Binding, site: Site, *, home_cluster: str) -> Wait | None:
 def adopted(binding: Binding, site: Site) -> Binding:
     position = max(binding.position, site.position)
     return Binding(cluster_uid=site.cluster_uid, namespace_uid=site.namespace_uid, position=position)
+
+
+def carried(company: Status, *, agents: Mapping[str, Status], issues: Mapping[str, Status]) -> Carried:
+    month = company["month"]
+    return Carried(
+        month=month,
+        spent_usd=company["spentUSD"],
+        platform_usd=company.get("platformSpentUSD", 0),
+        agents={name: status["spentUSD"] for name, status in agents.items() if status.get("month") == month},
+        issues={name: status["costUSD"] for name, status in issues.items() if "costUSD" in status},
+    )
+
+
+def unbooked(shown: Carried, account: Account) -> Decimal:
+    """What status showed of a limit's spend, and its balance lacks."""
+    if account.scope == "issue":
+        spent = shown.issues.get(account.name, 0)
+    else:
+        by_scope = {"company": shown.spent_usd, "platform": shown.platform_usd, "agent": shown.agents.get(account.name)}
+        spent = (shown.month == f"{account.period:%Y-%m}" and by_scope.get(account.scope)) or 0
+    return max(spent - account.spent, Decimal(0))

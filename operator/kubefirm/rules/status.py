@@ -66,7 +66,8 @@ def of_company(
     """`lacking` is a provider's absent Secret, which holds up only the agents that use that provider."""
     own, platform = accounts["company", company.id], accounts.get(("platform", company.id))
     month, budget = _month(own, out_of_money=exhaustion(own) or exhaustion(platform))
-    month["grantedStrategy"] = (granted := company.terms.granted.get("strategy")) and shorten(granted, SUMMARY_LIMIT)
+    month["platform_spent_usd"] = platform and decimal(platform.spent)
+    month["granted_strategy"] = (granted := company.terms.granted.get("strategy")) and shorten(granted, SUMMARY_LIMIT)
     return CompanyStatus.model_validate(
         {**month, **counts, "conditions": [*_standing(company.wait or lacking), budget]}
     )

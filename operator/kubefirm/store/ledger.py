@@ -107,6 +107,19 @@ async def book_reported(tx: Transaction, run_id: UUID | None, amount: Decimal, *
     await _settle(tx, [cost | {"billed": True, "reported": True}])
 
 
+async def carry(tx: Transaction, amounts: Sequence[tuple[Account, Decimal]]) -> None:
+    """Adds to balances what an old backup lacks. Which run spent it is lost, so no event can stand for it."""
+    await tx.each(
+        """insert into balances as b (company_id, scope, subject_id, period, spent)
+           select %(company)s, scope, subject_id, period, spent from jsonb_populate_recordset(null::balances, %(rows)s)
+           on conflict (subject_id, scope, period, company_id) do update set spent = b.spent + excluded.spent""",
+        [dict(account) | {"spent": amount} for account, amount in amounts],
+    )
+    for account, amount in amounts:
+        entity = "company" if account.scope == "platform" else account.scope
+        activity.log(tx, f"{entity}.spend_carried", account.subject_id, after={"scope": account.scope, "usd": amount})
+
+
 async def expire(tx: Transaction) -> datetime | None:
     """Books the holds whose gateway never came back, and says when the next one runs out."""
     holds = await tx.fetch(

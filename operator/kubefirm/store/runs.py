@@ -11,7 +11,7 @@ from kubefirm.rules.facts import Agent, Issue, Run
 from kubefirm.rules.lifecycle import Result
 from kubefirm.rules.waits import Wait
 from kubefirm.store import activity, agents, approvals, comments, issues, ledger, milestones
-from kubefirm.store.database import Transaction
+from kubefirm.store.database import Database, Transaction
 
 # After its timeout a runner has this long to report by itself.
 GRACE = timedelta(seconds=15)
@@ -48,6 +48,15 @@ async def running(tx: Transaction, run_id: UUID) -> Run | None:
 
 async def of_job(tx: Transaction, job_name: str) -> Run | None:
     return next(iter(await _where(tx, "r.job_name = %(job)s", job=job_name)), None)
+
+
+async def known_jobs(database: Database, namespace: str, names: Collection[str]) -> set[str]:
+    rows = await database.fetch(
+        "select job_name from heartbeat_runs where company_id = company_in(%(ns)s) and job_name = any (%(names)s)",
+        ns=namespace,
+        names=list(names),
+    )
+    return {row["job_name"] for row in rows}
 
 
 async def latest(tx: Transaction, of: Literal["agent_id", "issue_id"], ids: Collection[UUID]) -> dict[UUID, Run]:

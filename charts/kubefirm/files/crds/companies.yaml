@@ -657,6 +657,10 @@ spec:
               activeRuns:
                 type: integer
                 description: Runs that are pending or running.
+              platformSpentUSD:
+                type: string
+                description: The part of spentUSD that went to the platform's providers, and counts against its
+                  ceiling.
               agents:
                 type: integer
                 description: Its Agents.
