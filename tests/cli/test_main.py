@@ -63,6 +63,9 @@ def test_every_verb_has_examples_that_parse_and_is_in_the_manual(verb):
         (["-o", "csv", "runs"], 2, "invalid choice"),
         (["runs", "--limit", "-1"], 2, "whole number"),
         (["approve", "pod/x"], 1, "issue/NAME"),
+        (["issues", "agent/x"], 2, "is not an Issue"),
+        (["memory", "--limit", "-1"], 2, "whole number"),
+        (["run", "a", "b", "--timeout", "5"], 2, "such as 90s"),
         (["comment", "x", " "], 1, "empty"),
     ],
 )
@@ -72,6 +75,11 @@ def test_an_error_is_a_sentence_that_names_the_cause(plugin, words, code, said):
     assert done.stderr.startswith("error: ")
     assert said in done.stderr
     assert len(done.stderr.splitlines()) <= 2
+
+
+@pytest.mark.parametrize("line", ["runs --agent", "issues --agent", "org", "search x --agent", "documents --agent"])
+def test_an_agent_goes_by_the_name_that_kubectl_prints_too(line):
+    assert parsers.parse([*line.split(), "agent.kubefirm.io/writer"])[1].agent == "writer"
 
 
 def test_doctor_says_when_there_is_no_cluster(plugin):

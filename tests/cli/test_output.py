@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from kubefirm.cli import figures, output, proposals
-from kubefirm.cli.verbs.org import tree
+from kubefirm.cli.hierarchy import tree
 
 BIDI = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 PIECES = [

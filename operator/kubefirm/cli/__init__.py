@@ -11,9 +11,9 @@ A verb is one module and one line in VERBS. The module is imported only when its
     def arguments(parser: ArgumentParser) -> None: ...
     def run(options: Namespace, cluster: Cluster) -> int | None: ...  # the exit code
 
-and, if -o takes other than json and yaml, FORMATS. `cluster` starts kubectl at its first use, so a verb that leaves it
-alone needs none. To fail, raise `problems.Problem`. Print through `output`, which keeps others' text inert.
-`decisions.decide` and `inbox.send` act under the user's name.
+and, if -o takes other than json and yaml, FORMATS. A verb that leaves `cluster` alone needs no kubectl; name it in
+`kubectl.head_start`. To fail, raise `problems.Problem`. Print through `output`, which keeps others' text inert.
+`values` has the types of arguments. `decisions.decide` and `inbox.send` act under the user's name.
 
 Start-up time is a feature, and pydantic, Rich and PyYAML each take longer to import than `kubectl get` takes to
 run: import them only where they are needed, and names from `kubefirm.api.names`.

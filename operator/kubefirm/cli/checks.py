@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from kubefirm.api.names import API_VERSION, GROUP, PLURALS
 from kubefirm.cli import decisions
-from kubefirm.cli.cluster import Cluster, Json, url
+from kubefirm.cli.apiserver import Json, url
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import counted, seconds, why
 from kubefirm.cli.problems import Problem, Refusal
 

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from kubefirm.cli import inbox
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.problems import Problem
 
 
@@ -13,16 +14,7 @@ def pending(found: Json) -> list[Json]:
     return [condition for condition in conditions if "request" in condition and condition["status"] == "Unknown"]
 
 
-def decide(
-    cluster: Cluster,
-    kind: str,
-    name: str,
-    request: str,
-    *,
-    approve: bool,
-    note: str | None = None,
-    namespace: str | None = None,
-) -> None:
+def decide(cluster: Cluster, kind: str, name: str, request: str, *, approve: bool, note: str | None = None) -> None:
     """`request` is the digest that the user saw. If another is pending by now, nothing is decided."""
     decision = {
         "status": "True" if approve else "False",
@@ -47,4 +39,4 @@ def decide(
             *(inbox.addition(found, inbox.item(cluster, "note", text=note, request=request)) if note else ()),
         ]
 
-    inbox.amend(cluster, kind, name, patch_for, namespace=namespace)
+    inbox.amend(cluster, kind, name, patch_for)

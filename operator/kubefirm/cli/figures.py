@@ -1,5 +1,6 @@
-"""Money, times and states, as people read them."""
+"""Money, times, states and changes, as people read them."""
 
+import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -78,3 +79,21 @@ def why(cause: Mapping[str, Any] | None) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def detail(entry: Mapping[str, Any]) -> str:
+    """What an entry of the activity log changed."""
+
+    def shown(value: object) -> str:
+        return value if isinstance(value, str) else "unset" if value is None else json.dumps(value, ensure_ascii=False)
+
+    before, after = entry["before"] or {}, entry["after"] or {}
+    if entry["action"].endswith(".created"):
+        after = {key: after[key] for key in ("title", "role", "assignee", "monthlyBudgetUSD") if key in after}
+    return ", ".join(
+        f"{key}: {shown(before[key])} → {shown(value)}"
+        if before.get(key) not in (None, value)
+        else f"{key}: {shown(value)[: 8 if key == 'run' else None]}"
+        for key, value in sorted(after.items(), key=lambda field: field[0] != "status")
+        if value is not None or before.get(key) is not None
+    )

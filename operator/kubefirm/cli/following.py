@@ -7,7 +7,8 @@ from typing import Any
 
 from kubefirm.api.names import RUN_LABEL
 from kubefirm.cli import output
-from kubefirm.cli.cluster import Cluster, Json, url
+from kubefirm.cli.apiserver import Json, url
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import usd, why
 from kubefirm.cli.output import Styled
 from kubefirm.cli.problems import Problem, Refusal

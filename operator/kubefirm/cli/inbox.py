@@ -4,12 +4,13 @@ import os
 import time
 from collections.abc import Callable
 
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli import output
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.problems import Problem, Refusal
 
 PATIENCE_SECONDS = 10
 TRIES = 20
-WAITS = "the controller has not answered, and will act on it once it is back"
 
 
 def item(cluster: Cluster, verb: str, **fields: str) -> Json:
@@ -26,11 +27,9 @@ def addition(found: Json, new: Json) -> list[Json]:
     ]
 
 
-def amend(
-    cluster: Cluster, kind: str, name: str, patch_for: Callable[[Json], list[Json]], *, namespace: str | None = None
-) -> Json:
+def amend(cluster: Cluster, kind: str, name: str, patch_for: Callable[[Json], list[Json]]) -> Json:
     """Patches status, and starts over if the patch was refused because the object had moved on."""
-    path, refusal, version = cluster.path(kind, name, namespace=namespace), None, None
+    path, refusal, version = cluster.path(kind, name), None, None
     for _ in range(TRIES):
         found = cluster.request("GET", path)
         if refusal and version == found["metadata"]["resourceVersion"]:
@@ -45,15 +44,16 @@ def amend(
     raise refusal or Problem(f"{kind} {name} keeps changing.")
 
 
-def send(cluster: Cluster, kind: str, name: str, verb: str, *, namespace: str | None = None, **fields: str) -> bool:
-    """True once the controller has taken the item. If it is away, the item waits for it."""
+def send(cluster: Cluster, kind: str, name: str, verb: str, **fields: str) -> bool:
+    """True once the controller has taken the item. If it is away, the item waits for it, and the user is told."""
     new = item(cluster, verb, **fields)
-    amend(cluster, kind, name, lambda found: addition(found, new), namespace=namespace)
+    amend(cluster, kind, name, lambda found: addition(found, new))
     deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.02
     while time.monotonic() < deadline:
         time.sleep(pause)
         pause = min(pause * 2, 0.5)
-        status = cluster.request("GET", cluster.path(kind, name, namespace=namespace))["status"]
+        status = cluster.request("GET", cluster.path(kind, name))["status"]
         if all(waiting["id"] != new["id"] for waiting in status.get("inbox", ())):
             return True
+    output.note(f"{kind.lower()}/{name}: the controller has not answered, and will act on it once it is back")
     return False

@@ -1,20 +1,16 @@
 """What the verbs that print a list share."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from kubefirm.cli import output
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.output import Cell, Styled
+from kubefirm.cli.values import count
 
 Columns = Mapping[str, str | Callable[[Json], Cell]]  # by heading: a field, or a function of the item
-
-
-def count(text: str) -> int:
-    if not text.isdecimal():
-        raise ArgumentTypeError(f"{text!r} is not a whole number")
-    return int(text)
 
 
 def add_limit(parser: ArgumentParser, default: int = 50) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kubefirm.cli.cluster import Json
+from kubefirm.cli.apiserver import Json
 from kubefirm.cli.figures import clock, state, until
 from kubefirm.cli.output import Styled, folded, inert, say
 

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from kubefirm.cli.cluster import Json
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.hierarchy import tree
 from kubefirm.cli.problems import Refusal
-from kubefirm.cli.verbs.org import tree
 
 WIDTH = 40  # of the first level
 CARDS = 60

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 import pygal
 from markupsafe import Markup
 
-from kubefirm.cli.cluster import Json
+from kubefirm.cli.apiserver import Json
 from kubefirm.cli.figures import usd
 
 

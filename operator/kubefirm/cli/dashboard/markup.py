@@ -8,7 +8,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from kubefirm.cli import figures, output, proposals
 from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.dashboard import charts, pages
-from kubefirm.cli.verbs.activity import detail
 
 
 def _link(page: str, query: pages.Query | None = None, /, **changes: str | None) -> str:
@@ -32,7 +31,7 @@ _TEMPLATES.globals |= {"link": _link, "charts": charts, "proposals": proposals}
 _TEMPLATES.filters |= {name: getattr(figures, name) for name in ("usd", "age", "until", "took", "clock", "counted")}
 _TEMPLATES.filters |= {
     "colour": lambda word: figures.state(word).style,
-    "detail": detail,
+    "detail": figures.detail,
     "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "number": lambda count: "-" if count is None else f"{count:,}",
     "words": lambda name: name.replace("_", " ").capitalize(),

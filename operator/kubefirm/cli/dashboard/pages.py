@@ -5,7 +5,8 @@ from datetime import date, timedelta
 from typing import get_args
 
 from kubefirm.api.issue import Phase
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.dashboard import branches
 
 Query = Mapping[str, str]

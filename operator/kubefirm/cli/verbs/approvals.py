@@ -8,8 +8,8 @@ Examples:
 
 from argparse import ArgumentParser, Namespace
 
-from kubefirm.cli import listing, output, proposals
-from kubefirm.cli.cluster import Cluster, reference
+from kubefirm.cli import listing, output, proposals, values
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.output import Styled, say
 
 
@@ -21,7 +21,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, cluster: Cluster) -> None:
-    kind, name = reference(options.object) if options.object else (None, None)
+    kind, name = values.reference(options.object) if options.object else (None, None)
     query = {"kind": kind, "name": name, "status": None if options.all else "pending"}
     found, more = [], False
     for namespace in cluster.namespaces() if options.all_namespaces else [cluster.namespace]:

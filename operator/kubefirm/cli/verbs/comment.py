@@ -5,33 +5,22 @@ Examples:
   kubectl firm comment fix-docs - <answer.md
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 
-from kubefirm.cli import inbox, output
-from kubefirm.cli.cluster import Cluster, reference
+from kubefirm.cli import inbox, output, values
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.problems import Problem
 
 FORMATS = ()
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("issue", metavar="ISSUE")
+    parser.add_argument("issue", type=values.ISSUE, metavar="ISSUE")
     parser.add_argument("text", metavar="TEXT", help="the comment, or - to read it from standard input")
 
 
 def run(options: Namespace, cluster: Cluster) -> None:
-    kind, name = reference(options.issue, default="Issue")
-    if kind != "Issue":
-        raise Problem("Only an Issue takes comments.")
-    if not (text := (piped() if options.text == "-" else options.text).strip()):
+    if not (text := values.text_or_input(options.text).strip()):
         raise Problem("The comment is empty.")
-    taken = inbox.send(cluster, kind, name, "comment", text=text)
-    output.say(f"issue/{name} commented" if taken else f"issue/{name}: {inbox.WAITS}")
-
-
-def piped() -> str:
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        raise Problem(f"Standard input is not UTF-8: {error}") from error
+    if inbox.send(cluster, "Issue", options.issue, "comment", text=text):
+        output.say(f"issue/{options.issue} commented")

@@ -12,8 +12,9 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from decimal import MAX_PREC, Decimal, localcontext
 
-from kubefirm.cli import listing, output
-from kubefirm.cli.cluster import PAGE, Cluster, Json
+from kubefirm.cli import output, values
+from kubefirm.cli.apiserver import PAGE, Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import usd
 from kubefirm.cli.output import Cell, Styled
 
@@ -33,7 +34,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--by", choices=("agent", "model", "issue", "day"), default="agent", help="default: agent")
     parser.add_argument("--month", type=_month, metavar="YYYY-MM", help="default: this one")
     parser.add_argument("-A", "--all-namespaces", action="store_true", help="of every company, deleted ones too")
-    parser.add_argument("--limit", type=listing.count, metavar="N", help="rows for each company, or 0 for all")
+    parser.add_argument("--limit", type=values.count, metavar="N", help="rows for each company, or 0 for all")
 
 
 def run(options: Namespace, cluster: Cluster) -> None:

@@ -11,8 +11,9 @@ Examples:
 import sys
 from argparse import ArgumentParser, Namespace
 
-from kubefirm.cli import decisions, output, proposals
-from kubefirm.cli.cluster import Cluster, Json, reference
+from kubefirm.cli import decisions, output, proposals, values
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.problems import Problem
 
 FORMATS = ()
@@ -27,7 +28,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, cluster: Cluster) -> None:
-    kind, name = reference(options.object)
+    kind, name = values.reference(options.object)
     request = options.request
     if request is None:
         request = _chosen(options, cluster.request("GET", cluster.path(kind, name)))["request"]

@@ -9,14 +9,15 @@ Examples:
 from argparse import ArgumentParser, Namespace
 
 from kubefirm.api.names import INGESTER_ACCOUNT
-from kubefirm.cli import output
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli import output, values
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import age, state, why
 from kubefirm.cli.problems import Problem
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--agent", metavar="NAME", help="this agent's own documents")
+    parser.add_argument("--agent", type=values.AGENT, metavar="AGENT", help="this agent's own documents")
     parser.add_argument("--remove", nargs="+", metavar="SOURCE", help="a source as listed, or a folder of them")
 
 

@@ -13,7 +13,8 @@ from collections import Counter
 from pathlib import Path
 
 from kubefirm.cli import output
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import counted
 from kubefirm.cli.output import Styled, note
 

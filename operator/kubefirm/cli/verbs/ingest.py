@@ -20,8 +20,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from kubefirm.api.files import FILE_LIMIT, TYPES, type_of
 from kubefirm.api.names import INGESTER_ACCOUNT
-from kubefirm.cli import output
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli import output, values
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import counted, why
 from kubefirm.cli.problems import Problem, Refusal
 
@@ -30,7 +31,7 @@ _ABOUT_THE_FILE = (400, 413, 415, 422)
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, or a folder with all below it")
-    parser.add_argument("--agent", metavar="NAME", help="for this agent alone")
+    parser.add_argument("--agent", type=values.AGENT, metavar="AGENT", help="for this agent alone")
     parser.add_argument("--no-wait", action="store_true", help="return once the files are in, and not yet embedded")
 
 

@@ -8,15 +8,15 @@ Examples:
 
 from argparse import ArgumentParser, Namespace
 
-from kubefirm.cli import listing, output
-from kubefirm.cli.cluster import Cluster, reference
+from kubefirm.cli import listing, output, values
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import age, clock, state, usd, why
 from kubefirm.cli.output import Styled, say
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("issue", nargs="?", metavar="ISSUE", help="show this one in full")
-    parser.add_argument("--agent", metavar="AGENT", help="only this Agent's")
+    parser.add_argument("issue", nargs="?", type=values.ISSUE, metavar="ISSUE", help="show this one in full")
+    parser.add_argument("--agent", type=values.AGENT, metavar="AGENT", help="only this Agent's")
     parser.add_argument("--phase", choices=("open", "in_progress", "blocked", "completed", "failed"))
     parser.add_argument("--stuck", action="store_true", help="only those that failed, or wait for more than their turn")
     parser.add_argument("--deleted", action="store_true", help="also those whose objects are gone")
@@ -25,7 +25,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, cluster: Cluster) -> None:
     if options.issue:
-        _one(options, cluster, reference(options.issue, default="Issue")[1])
+        _one(options, cluster, options.issue)
         return
     query = {field: getattr(options, field) for field in ("agent", "phase", "stuck", "deleted")}
     columns: listing.Columns = {

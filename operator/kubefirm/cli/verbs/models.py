@@ -9,7 +9,8 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from kubefirm.cli import listing
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 
 
 def arguments(parser: ArgumentParser) -> None:

@@ -6,18 +6,18 @@ Examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from collections import defaultdict
-from collections.abc import Iterator
 
-from kubefirm.cli import listing
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli import listing, values
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import usd
+from kubefirm.cli.hierarchy import tree
 from kubefirm.cli.output import Cell, Styled
 from kubefirm.cli.problems import Problem
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("agent", nargs="?", metavar="AGENT", help="the top of the branch to show")
+    parser.add_argument("agent", nargs="?", type=values.AGENT, metavar="AGENT", help="the top of the branch to show")
 
 
 def run(options: Namespace, cluster: Cluster) -> None:
@@ -34,24 +34,6 @@ def run(options: Namespace, cluster: Cluster) -> None:
         "ROLE": "role",
     }
     listing.show(options, ([agent for _, agent in lines], False), columns, right=("SPENT", "BUDGET"), noun="agents")
-
-
-def tree(agents: list[Json], top: str | None = None) -> Iterator[tuple[str, Json]]:
-    """Each agent once, after its manager, with the lines that lead to it. Cycles come last."""
-    names, reports, shown = {agent["name"] for agent in agents}, defaultdict(list), set()
-    for agent in agents:
-        reports[agent["reportsTo"]].append(agent)
-    roots = sorted(agents, key=lambda agent: agent["reportsTo"] in names)
-    stack = [("", "", agent) for agent in reversed(roots) if top in (None, agent["name"])]
-    while stack:
-        branch, trunk, agent = stack.pop()
-        if agent["name"] in shown:
-            continue
-        shown.add(agent["name"])
-        yield branch, agent
-        below = [report for report in reports[agent["name"]] if report["name"] not in shown]
-        for n, report in enumerate(reversed(below)):
-            stack.append((trunk + ("├─ " if n else "└─ "), trunk + ("│  " if n else "   "), report))
 
 
 def _doing(agent: Json) -> Cell:

@@ -7,7 +7,8 @@ Examples:
 from argparse import ArgumentParser, Namespace
 
 from kubefirm.cli import listing, output
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 
 
 def arguments(parser: ArgumentParser) -> None:

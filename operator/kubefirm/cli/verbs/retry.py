@@ -7,8 +7,8 @@ Examples:
 
 from argparse import ArgumentParser, Namespace
 
-from kubefirm.cli import inbox, output
-from kubefirm.cli.cluster import Cluster, reference
+from kubefirm.cli import inbox, output, values
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.problems import Problem
 
 FORMATS = ()
@@ -19,11 +19,11 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, cluster: Cluster) -> None:
-    kind, name = reference(options.object, default="Issue")
+    kind, name = values.reference(options.object, default="Issue")
     status = cluster.request("GET", cluster.path(kind, name)).get("status", {})
     if status.get("phase") == "in_progress":
         raise Problem(f"issue/{name} is running. To follow it: kubectl firm logs -f {name}")
     if kind != "Issue" and not any("request" in c and c["status"] == "False" for c in status.get("conditions", ())):
         raise Problem(f"{kind.lower()}/{name} has no rejected or expired request to ask again.")
-    taken = inbox.send(cluster, kind, name, "retry")
-    output.say(f"{kind.lower()}/{name}" + (" retried" if taken else f": {inbox.WAITS}"))
+    if inbox.send(cluster, kind, name, "retry"):
+        output.say(f"{kind.lower()}/{name} retried")

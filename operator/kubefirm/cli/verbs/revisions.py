@@ -8,18 +8,18 @@ Examples:
 from argparse import ArgumentParser, Namespace
 from itertools import pairwise
 
-from kubefirm.cli import listing
-from kubefirm.cli.cluster import Cluster, reference
+from kubefirm.cli import listing, values
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import clock, state
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("agent", metavar="AGENT")
+    parser.add_argument("agent", type=values.AGENT, metavar="AGENT")
     listing.add_limit(parser)
 
 
 def run(options: Namespace, cluster: Cluster) -> None:
-    found = listing.fetch(options, cluster, "revisions", agent=reference(options.agent, default="Agent")[1])
+    found = listing.fetch(options, cluster, "revisions", agent=options.agent)
     changed = {
         new["version"]: ", ".join(f for f in new["spec"] | old["spec"] if new["spec"].get(f) != old["spec"].get(f))
         for new, old in pairwise(found[0])

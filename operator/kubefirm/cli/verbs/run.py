@@ -18,13 +18,13 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import NoReturn
 
 from kubefirm.api.names import API_VERSION
-from kubefirm.cli import following, inbox, output
-from kubefirm.cli.cluster import Cluster, Json, reference
+from kubefirm.cli import following, inbox, output, values
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import usd, why
 from kubefirm.cli.following import remark
 from kubefirm.cli.output import Styled
 from kubefirm.cli.problems import Problem
-from kubefirm.cli.verbs.comment import piped
 
 _ADVICE = {"AwaitingApproval": "kubectl firm approve issue/{}", "AwaitingAnswer": 'kubectl firm comment {} "…"'}
 
@@ -35,28 +35,21 @@ def _dollars(text: str) -> float:
     return float(text)
 
 
-def _seconds(text: str) -> int:
-    if not text or not (found := re.fullmatch(r"(?:(\d{1,4})h)?(?:(\d{1,6})m)?(?:(\d{1,8})s)?", text)):
-        raise ArgumentTypeError(f"{text!r} is not a duration, such as 90s or 1h30m")
-    return sum(int(part or 0) * size for part, size in zip(found.groups(), (3600, 60, 1), strict=True))
-
-
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("agent", metavar="AGENT")
+    parser.add_argument("agent", type=values.AGENT, metavar="AGENT")
     parser.add_argument("title", metavar="TITLE", help="the work, in a line")
     parser.add_argument("-d", "--description", metavar="TEXT", help="the work in full, or - for standard input")
     parser.add_argument("--name", help="the Issue's name (default: made from the title)")
     parser.add_argument("--budget", type=_dollars, metavar="USD", help="the most that it and its subtasks may spend")
     parser.add_argument("--priority", type=int, metavar="N", help="higher goes first")
     parser.add_argument("--detach", action="store_true", help="print the Issue's name, and do not follow it")
-    parser.add_argument("--timeout", type=_seconds, metavar="DURATION", help="stop following after this long, and fail")
+    parser.add_argument("--timeout", type=values.duration, metavar="DURATION", help="give up following after this long")
 
 
 def run(options: Namespace, cluster: Cluster) -> int:
     issue = _file(options, cluster)
     name = issue["metadata"]["name"]
-    if not inbox.send(cluster, "Issue", name, "wake"):
-        remark(f"issue/{name}: {inbox.WAITS}")
+    inbox.send(cluster, "Issue", name, "wake")
     if options.detach:
         if not output.data(issue, options.output):
             output.say(f"issue/{name}")
@@ -66,7 +59,7 @@ def run(options: Namespace, cluster: Cluster) -> int:
         raise Problem(f"issue/{name} has not ended within --timeout. It goes on.")
 
     signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(options.timeout or 0)
+    signal.alarm(min(options.timeout or 0, 2**31 - 1))
     remark(f"issue/{name} filed for {issue['spec']['assignee']}")
     try:
         issue, tail = _follow(cluster, name, quiet=bool(options.output))
@@ -79,15 +72,12 @@ def run(options: Namespace, cluster: Cluster) -> int:
 
 
 def _file(options: Namespace, cluster: Cluster) -> Json:
-    kind, agent = reference(options.agent, default="Agent")
-    if kind != "Agent":
-        raise Problem("Only an Agent can be given work.")
-    cluster.request("GET", cluster.path(kind, agent))  # an Issue for a mistyped name would wait for ever
+    cluster.request("GET", cluster.path("Agent", options.agent))  # an Issue for a mistyped name would wait for ever
     stem = "-".join(re.findall("[a-z0-9]+", options.title.lower()))[:40].rstrip("-") or "issue"
     spec = {
         "title": options.title,
-        "description": piped() if options.description == "-" else options.description,
-        "assignee": agent,
+        "description": values.text_or_input(options.description or ""),
+        "assignee": options.agent,
         "budgetUSD": options.budget,
         "priority": options.priority,
     }

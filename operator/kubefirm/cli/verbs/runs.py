@@ -8,14 +8,14 @@ Examples:
 
 from argparse import ArgumentParser, Namespace
 
-from kubefirm.cli import listing
+from kubefirm.cli import listing, values
 from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import age, state, took, usd, why
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--agent", metavar="AGENT", help="only this Agent's")
-    parser.add_argument("--issue", metavar="ISSUE", help="only this Issue's")
+    parser.add_argument("--agent", type=values.AGENT, metavar="AGENT", help="only this Agent's")
+    parser.add_argument("--issue", type=values.ISSUE, metavar="ISSUE", help="only this Issue's")
     parser.add_argument("--status", choices=("pending", "running", "completed", "failed", "dry_run"))
     listing.add_limit(parser, 20)
 

@@ -7,14 +7,14 @@ Examples:
 
 from argparse import ArgumentParser, Namespace
 
-from kubefirm.cli import output
+from kubefirm.cli import output, values
 from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.output import Styled
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("query", nargs="+", metavar="QUERY")
-    parser.add_argument("--agent", metavar="NAME", help="search this agent's own documents too")
+    parser.add_argument("--agent", type=values.AGENT, metavar="AGENT", help="search this agent's own documents too")
     parser.add_argument("--limit", type=int, default=5, metavar="N", help="default 5; 50 at most")
 
 

@@ -8,7 +8,8 @@ Examples:
 from argparse import ArgumentParser, Namespace
 
 from kubefirm.cli import output
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import age, bar, counted, state, usd, why
 from kubefirm.cli.output import Cell, Styled, say
 

@@ -10,7 +10,8 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from kubefirm.cli import output
-from kubefirm.cli.cluster import Cluster, Json
+from kubefirm.cli.apiserver import Json
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.figures import clock, state, took, usd, why
 from kubefirm.cli.output import Cell, Styled, say
 

@@ -7,8 +7,8 @@ Examples:
 
 from argparse import ArgumentParser, Namespace
 
-from kubefirm.cli import inbox, output
-from kubefirm.cli.cluster import Cluster, reference
+from kubefirm.cli import inbox, output, values
+from kubefirm.cli.cluster import Cluster
 from kubefirm.cli.problems import Problem
 
 FORMATS = ()
@@ -19,11 +19,11 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, cluster: Cluster) -> None:
-    kind, name = reference(options.object, default="Agent")
+    kind, name = values.reference(options.object, default="Agent")
     if kind == "Company":
         raise Problem("Only an Agent or an Issue can be woken.")
     phase = cluster.request("GET", cluster.path(kind, name)).get("status", {}).get("phase")
     if phase in ("completed", "failed"):
         raise Problem(f"issue/{name} has {phase}. To run it again: kubectl firm retry {name}")
-    taken = inbox.send(cluster, kind, name, "wake")
-    output.say(f"{kind.lower()}/{name}" + (" woken" if taken else f": {inbox.WAITS}"))
+    if inbox.send(cluster, kind, name, "wake"):
+        output.say(f"{kind.lower()}/{name} woken")

@@ -2,9 +2,9 @@
 
 A route is `/read/NAMESPACE/NAME`, and one line below. Most are a query in store/history and the pydantic model of its
 URL parameters: `view(query, Model)`. One that does more is a `Route(answer, Model, method, account)`, whose `answer`
-takes a `Visit` and returns what goes out as JSON. Either is called only once the token is known to be that of
-`account` in that namespace. A list is `{"items": […], "next": …}`, and takes `limit` and `after`. Money is a decimal
-string.
+takes a `Visit` and the parameters, and returns what goes out as JSON. Either is called only once the token is known to
+be that of `account` in that namespace. A list is `{"items": […], "next": …}`, and takes `limit` and `after`. Money is
+a decimal string.
 """
 
 from kubefirm.api.names import INGESTER_ACCOUNT

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 import orjson
@@ -38,13 +38,6 @@ class Visit:
     database: Database
     turns: asyncio.Semaphore
 
-    def parameters(self, model: type[Parameters]) -> Parameters:
-        try:
-            return model.model_validate(dict(self.request.query))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise Refused(400, "BadQuery", f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
-
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[Transaction]:
         """Read-only, under row-level security and a statement timeout, and without the company's lock."""
@@ -53,15 +46,14 @@ class Visit:
 
 
 class Route(NamedTuple):
-    answer: Callable[[Visit], Awaitable[object]]
+    answer: Callable[[Visit, Any], Awaitable[object]]  # takes the parsed `parameters`
     parameters: type[BaseModel]
     method: str = "GET"
     account: str = READER_ACCOUNT
 
 
 def view(query: Callable[[Transaction, Parameters], Awaitable[object]], model: type[Parameters]) -> Route:
-    async def answer(visit: Visit) -> object:
-        parameters = visit.parameters(model)
+    async def answer(visit: Visit, parameters: Parameters) -> object:
         async with visit.reading() as tx:
             return await query(tx, parameters)
 
@@ -105,8 +97,9 @@ class Desk:
             company_id = await companies.id_in(self._database, namespace)
         if company_id is None:
             raise Refused(404, "NoCompany", f"There has been no Company in the namespace {namespace}.")
+        visit = Visit(request, company_id, self._database, self._turns)
         try:
-            data = _encoded(await route.answer(Visit(request, company_id, self._database, self._turns)))
+            data = _encoded(await route.answer(visit, _parsed(request, route.parameters)))
         except pages.Absent as error:
             raise Refused(404, "NotFound", str(error)) from error
         except pages.BadQuery as error:
@@ -115,6 +108,14 @@ class Desk:
             raise Refused(504, "QueryTooSlow", str(error)) from error
         await room.Claim(request, company_id).take(2 * len(data), reply=True)  # a slow reader keeps it here
         return room.hurry(request, _json(data))
+
+
+def _parsed(request: web.Request, model: type[BaseModel]) -> BaseModel:
+    try:
+        return model.model_validate(dict(request.query))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise Refused(400, "BadQuery", f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
 
 
 @asynccontextmanager

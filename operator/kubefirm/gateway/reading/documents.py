@@ -31,21 +31,19 @@ class Document(Query, frozen=True):
     agent: Name | None = None
 
 
-async def search(visit: Visit) -> Json:
-    asked = visit.parameters(Search)
+async def search(visit: Visit, asked: Search) -> Json:
     await _must_know(visit, asked.agent)
     recollection = visit.request.app[RECOLLECTION]
     return await recollection.search(visit.company_id, asked.query, agent=asked.agent, limit=asked.limit, run=None)
 
 
-async def listed(visit: Visit) -> Json:
+async def listed(visit: Visit, query: knowledge.Documents) -> Json:
     async with visit.reading() as tx:
-        embedder = visit.request.app[RECOLLECTION].embedder
-        return await knowledge.documents(tx, visit.parameters(knowledge.Documents), embedder)
+        return await knowledge.documents(tx, query, visit.request.app[RECOLLECTION].embedder)
 
 
-async def ingest(visit: Visit) -> Json:
-    document, request = visit.parameters(Document), visit.request
+async def ingest(visit: Visit, document: Document) -> Json:
+    request = visit.request
     if type_of(document.source) is None:
         raise Refused(415, "UnknownType", f"Its name ends in none of {' '.join(TYPES)}.")
     if (request.content_length or 0) > FILE_LIMIT:
@@ -58,8 +56,7 @@ async def ingest(visit: Visit) -> Json:
     return await request.app[RECOLLECTION].ingest(visit.company_id, file, **document.model_dump(exclude_none=True))
 
 
-async def remove(visit: Visit) -> Json:
-    document = visit.parameters(Document)
+async def remove(visit: Visit, document: Document) -> Json:
     place = Place("ingest", document.source, document.agent)
     async with visit.turns, visit.database.transaction(visit.company_id, lock=False) as tx:
         if not await documents.remove(tx, [place], by=activity.named("human", INGESTER_ACCOUNT)):
