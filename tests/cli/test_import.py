@@ -210,6 +210,7 @@ BROKEN = {
     "a list": (EDITOR, "---\n- name\n---\n", "must hold YAML fields"),
     "wrong type": (EDITOR, "---\nreportsTo: [a, b]\n---\n", "reportsTo: Input should be a valid string"),
     "twice": (EDITOR, "---\nname: a\nname: b\n---\n", "line 3: name is given twice"),
+    "no-break space": (EDITOR, "---\nname: a\ntitle:\xa0b\n---\n", "no-break space"),
     "Windows-1252": (EDITOR, "---\nname: José\n---\n".encode("cp1252"), "line 2 is not UTF-8"),
     "UTF-16": (EDITOR, "---\nname: Editor\n---\n".encode("utf-16"), "line 1 is not UTF-8"),
     "cycle": (EDITOR, "---\nreportsTo: surveyor\n---\n", "cycle: editor → surveyor → editor"),

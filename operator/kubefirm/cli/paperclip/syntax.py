@@ -31,7 +31,10 @@ def mapping(path: str, text: str) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         # Not str(error), which quotes the line, and the line may hold a secret.
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise Broken(path, f"line {error.problem_mark.line + 1 if error.problem_mark else 1}: {cause}") from None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "\xa0" in "".join(text.split("\n")[max(line - 2, 0) : line]):
+            cause += ". There is a no-break space on that line or the one before, which YAML does not take for a space"
+        raise Broken(path, f"line {line}: {cause}") from None
     except yaml.reader.ReaderError as error:
         raise Broken(path, f"line {text.count(chr(10), 0, error.position) + 1} has a control character") from None
     except RecursionError:
