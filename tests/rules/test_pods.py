@@ -71,3 +71,10 @@ def test_waiting_for_quota_uses_no_attempt():
     result = pods.verdict(run(status="pending"), reading, start_deadline=NOW, now=NOW)
     assert isinstance(result, Interruption)
     assert (result.reason, result.back_off) == ("QuotaExceeded", True)
+
+
+@pytest.mark.parametrize(("status", "free"), [("pending", True), ("running", False)])
+def test_an_absent_gateway_uses_no_attempt_of_a_run_that_never_started(status, free):
+    reading = read(exited(message='{"outcome": "failed", "reason": "GatewayUnreachable"}'))
+    result = pods.verdict(run(status=status), reading, start_deadline=NOW, now=NOW)
+    assert (result.reason, isinstance(result, Interruption) and result.back_off) == ("GatewayUnreachable", free)

@@ -15,6 +15,8 @@ CONTAINER = "agent"
 QUOTA = "QuotaExceeded"
 _PULL_ERRORS = frozenset({"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"})
 _ON_ITS_WAY = frozenset({"ContainerCreating", "PodInitializing"})
+# A runner that gave up on getting its brief for one of these has not tried the work.
+_OUTAGES = frozenset({"GatewayUnreachable", "DatabaseUnavailable", "KubernetesUnavailable"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +85,8 @@ def _result(
 def verdict(run: Run, reading: Reading, *, start_deadline: datetime, now: datetime) -> Result | None:
     """How a live run ends, if it does."""
     overdue = now >= (run.deadline or start_deadline)
+    if reading.result and reading.result.reason in _OUTAGES and not run.started_at:
+        return Interruption(reason=reading.result.reason, message=reading.result.message, back_off=True)
     if reading.result and not (overdue and reading.result == POD_DELETED):
         return reading.result
     if not overdue:
