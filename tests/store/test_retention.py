@@ -6,7 +6,11 @@ from tests.store.rows import settlement
 
 async def test_only_the_old_transcripts_of_finished_work_go(found, controller):
     firm = await found()
-    for slug, outcome, days in (("old", "completed", 31), ("recent", "completed", 29), ("retried", "failed", 31)):
+    for slug, outcome, days in [
+        *((f"old{n}", "completed", 31) for n in range(3)),
+        ("recent", "completed", 29),
+        ("retried", "failed", 31),
+    ]:
         await firm.file(slug)
         run = await firm.start(slug)
         hold = firm.hold(run, 1)
@@ -17,6 +21,6 @@ async def test_only_the_old_transcripts_of_finished_work_go(found, controller):
         sql = "update heartbeat_runs set completed_at = clock() - %(days)s * interval '1 day' where id = %(id)s"
         await controller.fetch(sql, days=days, id=run.id)
 
-    assert [await erasure.expire_transcripts(controller, days=30) for _ in range(2)] == [1, 0]
+    assert [await erasure.expire_transcripts(controller, days=30, batch=2) for _ in range(2)] == [3, 0]
     assert await firm.select("content", "messages") == [("recent",), ("retried",)]
-    assert await firm.select("sum(amount_usd)", "cost_events") == [(3,)]
+    assert await firm.select("sum(amount_usd)", "cost_events") == [(5,)]

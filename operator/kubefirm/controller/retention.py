@@ -14,7 +14,7 @@ INTERVAL = 3600
 async def run(database: Database, *, days: float | None) -> None:
     while days:
         try:
-            while count := await erasure.expire_transcripts(database, days=days):
+            if count := await erasure.expire_transcripts(database, days=days):
                 logger.info("deleted the transcripts of %d runs", count)
         except Unavailable as error:
             logger.warning("old transcripts stay for now: %s", error)

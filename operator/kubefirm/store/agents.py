@@ -127,17 +127,18 @@ async def chart_above(tx: Transaction, slugs: Collection[str]) -> dict[str, Post
 
 
 async def below(tx: Transaction, slugs: Collection[str]) -> list[tuple[str, str]]:
-    """The kind and name of all that report to these agents, directly or not."""
+    """The kind and name of all others that report to these agents, directly or not."""
     if not slugs:
         return []
     rows = await tx.fetch(
-        """with recursive reports as (
-               select slug from agents
-               where company_id = %(company)s and manager = any (%(slugs)s) and archived_at is null
-               union
-               select a.slug from reports
-               join agents a on a.company_id = %(company)s and a.manager = reports.slug and a.archived_at is null
-           ) select * from reports""",
+        # A level at a time, as for Issues. With one manager each, a cycle can only lead back to where this began.
+        """with recursive reports (slugs, depth) as (
+               select %(slugs)s::text[], 0
+               union all
+               select array(select slug from agents where company_id = %(company)s and manager = any (slugs)
+                            and archived_at is null and slug <> all (%(slugs)s)), depth + 1
+               from reports where slugs <> '{}'
+           ) select unnest(slugs) as slug from reports where depth > 0""",
         slugs=list(slugs),
     )
     return [("Agent", row["slug"]) for row in rows]

@@ -1,5 +1,7 @@
 """Takes text out of the history, and leaves its amounts."""
 
+from uuid import UUID
+
 from kubefirm.store import activity
 from kubefirm.store.database import Database, Transaction
 
@@ -49,17 +51,22 @@ async def erase(tx: Transaction, *, by: activity.Actor) -> None:
     activity.log(tx, "company.erased", tx.company_id, by=by)
 
 
-async def expire_transcripts(database: Database, *, days: float) -> int:
-    """For some runs that ended that long ago, and returns how many. An unfinished Issue keeps its conversation."""
-    rows = await database.fetch(
+async def expire_transcripts(database: Database, *, days: float, batch: int = 200) -> int:
+    """Of the runs that ended that long ago, and returns how many. An unfinished Issue keeps its conversation."""
+    count, last = 0, UUID(int=0)
+    # Each batch goes on from the last, or it would pass over all that are done again.
+    while rows := await database.fetch(
         """with old as (
                select r.id from heartbeat_runs r join issues i on i.id = r.issue_id
-               where r.brief is not null and r.completed_at < clock() - %(days)s * interval '1 day'
+               where r.id > %(last)s and r.brief is not null and r.completed_at < clock() - %(days)s * interval '1 day'
                  and (i.finished_at is not null or i.archived_at is not null)
-               limit 200
+               order by r.id limit %(batch)s
            ), steps as (delete from steps where run_id in (select id from old)
            ), messages as (delete from messages where run_id in (select id from old))
            update heartbeat_runs set brief = null, output_tail = null where id in (select id from old) returning id""",
         days=days,
-    )
-    return len(rows)
+        last=last,
+        batch=batch,
+    ):
+        count, last = count + len(rows), max(row["id"] for row in rows)
+    return count

@@ -198,7 +198,7 @@ async def finish(tx: Transaction, run_id: UUID, result: Result, *, by_agent: boo
         await comments.add(tx, issue.id, moved.question, by=actor(run), run_id=run.id)
     await issues.save(tx, [(issue, moved)], by=by)
     announce(tx, run)
-    for slug in (*await issues.dependents(tx, [moved], edited=()), *row["charged"]):
+    for slug in (*await issues.dependents(tx, [moved] if moved.finished else [], edited=()), *row["charged"]):
         tx.tell_controller("Issue", slug)
     return True
 

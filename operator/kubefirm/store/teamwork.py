@@ -42,16 +42,26 @@ async def note(tx: Transaction, issue_id: UUID, changes: dict[str, Any], *, by: 
 
 async def tree(tx: Transaction, parent: Issue, *, root: Issue) -> tuple[list[str], int]:
     """The parent's subtasks, and how many Issues the whole tree has."""
-    rows = await tx.fetch(
-        """with recursive tree as (
-               select id, slug, parent_id from issues where id = %(root)s
-               union
-               select i.id, i.slug, i.parent_id from tree
-               join issues i on (i.company_id, i.parent, i.parent_id) = (%(company)s, tree.slug, tree.id)
-           ) select * from tree""",
+    (row,) = await tx.fetch(
+        # A level at a time, for the reason given in issues.py.
+        """with recursive levels (ids, slugs) as (
+               select array[%(root)s::uuid], array[%(root_name)s::text]
+               union all
+               select next.* from levels, lateral (
+                   select array_agg(id), array_agg(slug) from issues
+                   where company_id = %(company)s and parent = any (slugs) and parent_id in (select unnest(ids))
+                     and id <> %(root)s) next
+               where ids is not null
+           )
+           select (select sum(cardinality(ids)) from levels) as size, array(
+               select slug from issues where (company_id, parent, parent_id) = (%(company)s, %(name)s, %(id)s)
+           ) as subtasks""",
         root=root.id,
+        root_name=root.slug,
+        name=parent.slug,
+        id=parent.id,
     )
-    return [row["slug"] for row in rows if row["parent_id"] == parent.id], len(rows)
+    return row["subtasks"], row["size"]
 
 
 async def comments_in_run(tx: Transaction, run_id: UUID) -> int:
