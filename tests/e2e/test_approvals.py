@@ -1,12 +1,16 @@
 """People's edits under `approvals.requireFor`, their decisions, and the inbox."""
 
+import re
+import shlex
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from tests.e2e.cluster import Refused, eventually
-from tests.e2e.firm import agent, company, issue
+from tests.e2e.firm import agent, company, issue, secret
 
+DOCS = Path(__file__).parents[2] / "docs"
 EVERYTHING = {"requireFor": ["hire_agent", "terminate_agent", "strategy_change", "budget_increase"]}
 BUDGETS = {"requireFor": ["budget_increase"]}
 
@@ -198,3 +202,26 @@ def test_a_decision_made_while_the_policy_was_away_is_asked_again(firm, cluster)
     assert budget(firm) == "10"
     firm.decide("company/acme")
     eventually(lambda: budget(firm) == "50")
+
+
+def test_the_manuals_objects_and_its_patches_work_as_written(firm):
+    def blocks(page, language):
+        return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (DOCS / f"{page}.md").read_text())
+
+    firm.apply(secret("llm", openai=firm.key))
+    for page in ("company", "agent", "issue"):
+        firm.kubectl("apply", "-f", "-", stdin=blocks(page, "yaml")[0].replace(", namespace: acme", ""))
+    firm.kubectl("patch", "company/acme", "--type=merge", "-p", blocks("budgets", "yaml")[0])
+    firm.edit("company/acme", approvals=BUDGETS)
+    firm.wait("company/acme", "Ready")
+    firm.apply(issue("launch", budgetUSD=1))
+    assert budget(firm, "issue/launch") == "1"
+    firm.edit("issue/launch", budgetUSD=2)
+    request = firm.pending("issue/launch")["request"]
+
+    patches = re.findall(r"(?ms)^kubectl (patch .*?\]')", "".join(blocks("approvals", "sh")))
+    for patch in patches:
+        firm.kubectl(*shlex.split(patch.replace("REQUEST", request)), "--as", firm.bind("ada", "approver"))
+
+    eventually(lambda: budget(firm, "issue/launch") == "2")
+    assert [row["body"] for row in eventually(lambda: firm.rows("comments"))] == ["Use the blue logo."]

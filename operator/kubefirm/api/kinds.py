@@ -7,6 +7,7 @@ from kubefirm.api.agent import AgentSpec, AgentStatus
 from kubefirm.api.company import CompanySpec, CompanyStatus
 from kubefirm.api.fields import Model, rule
 from kubefirm.api.issue import IssueSpec, IssueStatus
+from kubefirm.api.names import PLURALS
 from kubefirm.api.status import Status, Verb
 
 Spec = TypeVar("Spec", bound=Model, covariant=True)
@@ -22,13 +23,16 @@ class Column(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Kind(Generic[Spec]):
     name: str
-    plural: str
     description: str
     spec: type[Spec]
     status: type[Status]
     columns: tuple[Column, ...]
     verbs: tuple[Verb, ...]  # what its inbox takes
     rules: tuple[dict[str, Any], ...] = ()  # those that need the object's name
+
+    @property
+    def plural(self) -> str:
+        return PLURALS[self.name]
 
     def __repr__(self) -> str:
         return self.name
@@ -50,7 +54,6 @@ _MONTH = (
 
 COMPANY = Kind(
     name="Company",
-    plural="companies",
     description="A company of agents, with its budget and model providers. A namespace has one.",
     spec=CompanySpec,
     status=CompanyStatus,
@@ -64,7 +67,6 @@ COMPANY = Kind(
 )
 AGENT = Kind(
     name="Agent",
-    plural="agents",
     description="A member of the namespace's Company. It works on the Issues assigned to it, one Job each.",
     spec=AgentSpec,
     status=AgentStatus,
@@ -88,7 +90,6 @@ AGENT = Kind(
 )
 ISSUE = Kind(
     name="Issue",
-    plural="issues",
     description="A piece of work for an Agent. Once completed, it is not run again unless you ask.",
     spec=IssueSpec,
     status=IssueStatus,

@@ -60,8 +60,8 @@ async def _adopt(this: Pass, site: Site, binding: Binding, adoption: Adoption, *
 
     outcome = "It starts anew." if adoption.fresh else "Its history is carried over."
     if await companies.load(tx):
-        for run_id in await bindings.live_runs(tx):
-            await runs.finish(tx, run_id, lifecycle.cancellation("Its namespace was adopted."))
+        for run in await runs.live(tx):
+            await runs.finish(tx, run.id, lifecycle.cancellation("Its namespace was adopted."))
         present = [] if adoption.fresh else [seen.uid for seen in objects]
         await bindings.unbind_objects(tx, present=present, refile=not adoption.fresh)
         if binding.stale:

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Iterator
+from typing import get_args
 
 from prometheus_client import Gauge
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from kubefirm.api.issue import Phase
 from kubefirm.store import census
 from kubefirm.store.database import Database, Unavailable
 
@@ -15,7 +17,6 @@ logger = logging.getLogger(__name__)
 
 LEADER = Gauge("kubefirm_leader", "1 on the controller that leads, and 0 on a standby.")
 PATIENCE = 5.0
-_PHASES = ("open", "in_progress", "blocked", "completed", "failed")
 _FIGURES = {
     "budget": ("budget_usd", "The monthly budget in force."),
     "spent": ("spent_usd", "Spent this month."),
@@ -55,7 +56,7 @@ class Census(Collector):
             name = company["namespace"]
             for column, family in figures.items():
                 family.add_metric([name], float(company[column] or 0))
-            for phase in _PHASES:
+            for phase in get_args(Phase):
                 issues.add_metric([name, phase], company["issues"].get(phase, 0))
             for status in ("pending", "running"):
                 runs.add_metric([name, status], company[status])

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 
 from kubefirm.api.issue import IssueSpec
 from kubefirm.api.kinds import ISSUE
@@ -82,13 +81,12 @@ async def _heed(this: Pass, company: Company, issue: Issue, docket: Docket) -> I
         if item.verb == "comment" and item.text:
             await comments.add(this.tx, issue.id, item.text, by=activity.named("human", item.by))
         issue = lifecycle.on_request(issue, item)
-    issue, asks = grants.reviewed(docket.carry_out(issue.slug, issue), ISSUE.name, company.spec.approvals.require_for)
+    issue, asks = grants.reviewed_issue(docket.carry_out(issue.slug, issue), company.spec.approvals.require_for)
     docket.ask(issue.slug, issue, asks)
     # Not for one that an adoption has archived: its requests go on once it is applied again.
     if issue.archived_at == this.tx.now or issue.finished:
         docket.withdraw_agents_requests(issue.slug)
-    budget = issue.terms.in_force.get("budgetUSD")
-    return issue.but(budget_usd=budget and Decimal(budget))
+    return issue
 
 
 def _reshaped(old: Issue, new: Issue) -> bool:

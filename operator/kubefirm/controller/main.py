@@ -14,7 +14,6 @@ from prometheus_client import REGISTRY
 from kubefirm import tls
 from kubefirm.api.kinds import COMPANY
 from kubefirm.controller import retention
-from kubefirm.controller.accounts import Accounts
 from kubefirm.controller.bindings import Sites
 from kubefirm.controller.cache import Cache
 from kubefirm.controller.census import LEADER, Census
@@ -23,6 +22,7 @@ from kubefirm.controller.policy import StatusPolicy
 from kubefirm.controller.reconciler import Reconciler
 from kubefirm.controller.runs import Runs
 from kubefirm.controller.secrets import SecretDirectory
+from kubefirm.controller.service_accounts import ServiceAccounts
 from kubefirm.controller.status import StatusWriter
 from kubefirm.controller.sweep import Sweeper
 from kubefirm.controller.vitals import Vitals
@@ -79,7 +79,7 @@ async def serve(settings: ControllerSettings, *, signing_key: bytes) -> None:
             filed=filed,
             policy=policy,
         )
-        accounts = Accounts(kube, cache)
+        accounts = ServiceAccounts(kube, cache)
 
         def on_news(namespace: str, kind: str, name: str) -> None:
             reconciler.notice(namespace, kind, name)

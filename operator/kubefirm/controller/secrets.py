@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 import aiohttp
 
@@ -20,46 +20,46 @@ OTHERWISE = 60.0
 UNUSED_AFTER = 3600.0  # each sweep asks anew for those still in use
 
 
+@dataclass(slots=True)
+class _Interest:
+    wanted_at: float = 0
+    asked_at: float | None = None
+    awaited: bool = False  # it, or a key of it, is missing
+    users: set[User] = field(default_factory=set)
+
+
 class SecretDirectory:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self.known: dict[Secret, frozenset[str] | None] = {}
         self._session = session
-        self._users: dict[Secret, set[User]] = defaultdict(set)
-        self._awaited: set[Secret] = set()
-        self._asked: dict[Secret, float] = {}
-        self._wanted: dict[Secret, float] = {}
+        self._interests: dict[Secret, _Interest] = {}
 
     async def look_up(self, uses: Iterable[Use], *, user: User) -> None:
         """Makes these known, if the gateway answers, and has `user` looked at again when one changes."""
         for use in uses:
             secret = (use.namespace, use.name)
-            self._wanted[secret] = time.monotonic()
-            if secret not in self._asked:
-                await self._ask(secret)
-            self._users[secret].add(user)
-            if first_absent([use], self.known):
-                self._awaited.add(secret)
+            interest = self._interests.setdefault(secret, _Interest())
+            interest.wanted_at = time.monotonic()
+            if interest.asked_at is None:
+                await self._ask(secret, interest)
+            interest.users.add(user)
+            interest.awaited |= first_absent([use], self.known) is not None
 
     async def run(self, notice: Callable[[str, str, str], None]) -> None:
         while True:
             await asyncio.sleep(WHILE_AWAITED / 2)
             now = time.monotonic()
-            for secret, asked in list(self._asked.items()):
-                if now - self._wanted[secret] > UNUSED_AFTER:
-                    self._forget(secret)
-                elif now - asked > (WHILE_AWAITED if secret in self._awaited else OTHERWISE) and await self._ask(
-                    secret
-                ):
-                    self._awaited.discard(secret)
-                    for user in self._users.pop(secret, ()):
+            for secret, interest in list(self._interests.items()):
+                due = now - (interest.asked_at or now) > (WHILE_AWAITED if interest.awaited else OTHERWISE)
+                if now - interest.wanted_at > UNUSED_AFTER:
+                    del self._interests[secret]
+                    self.known.pop(secret, None)
+                elif due and await self._ask(secret, interest):
+                    users, interest.users, interest.awaited = interest.users, set(), False
+                    for user in users:
                         notice(*user)
 
-    def _forget(self, secret: Secret) -> None:
-        for table in (self.known, self._users, self._asked, self._wanted):
-            table.pop(secret, None)
-        self._awaited.discard(secret)
-
-    async def _ask(self, secret: Secret) -> bool:
+    async def _ask(self, secret: Secret, interest: _Interest) -> bool:
         """True if the answer is news. Without an answer, the last one stands."""
         try:
             async with self._session.get("/internal/secrets/{}/{}".format(*secret), raise_for_status=True) as response:
@@ -68,7 +68,7 @@ class SecretDirectory:
             logger.warning("cannot check Secret %s/%s: %s", *secret, error)
             return False
         finally:
-            self._asked[secret] = time.monotonic()
+            interest.asked_at = time.monotonic()
         keys = None if names is None else frozenset(names)
         news = secret not in self.known or self.known[secret] != keys
         self.known[secret] = keys

@@ -12,7 +12,6 @@ PATIENCE = 120.0
 
 class Vitals:
     def __init__(self) -> None:
-        self.ready = True  # a standby is as ready as it will ever be
         self.checks: list[Callable[[], str | None]] = []
         self._delivered: dict[str, int] = {}
         self._owed: dict[str, tuple[int, float]] = {}
@@ -38,7 +37,7 @@ class Vitals:
             return web.Response(status=500 if fault else 200, text=fault)
 
         async def ready(_: web.Request) -> web.Response:
-            return web.Response(status=200 if self.ready else 503)
+            return web.Response()  # a standby is as ready as it will ever be
 
         app = web.Application()
         app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready)])

@@ -41,6 +41,12 @@ def reviewed(row: Row, kind: str, required: Collection[Action]) -> tuple[Row, As
     return _with(row, new), asks
 
 
+def reviewed_issue(issue: Issue, required: Collection[Action]) -> tuple[Issue, Asks]:
+    issue, asks = reviewed(issue, "Issue", required)
+    budget = issue.terms.in_force.get("budgetUSD")
+    return issue.but(budget_usd=budget and Decimal(budget)), asks
+
+
 def reviewed_agent(agent: Agent, required: Collection[Action]) -> tuple[Agent, Asks]:
     """Until it is hired, one request covers its whole spec. Bringing back a terminated agent is a hire too."""
     applying = "hire_agent" in required and not agent.terms.hired

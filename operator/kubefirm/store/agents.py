@@ -48,21 +48,12 @@ async def as_run_by(tx: Transaction, run: Run) -> AgentSpec:
 
 
 async def mirror(tx: Transaction, changes: Sequence[tuple[Agent | None, Agent]]) -> None:
+    edited = """name, role, system_prompt, adapter_type, adapter_config, status, cron_schedule, monthly_budget_usd,
+                revision, manager, max_concurrent_runs, usage_plan, source, terms, extra, archived_at"""
     await tx.each(
-        """insert into agents (id, company_id, slug, name, role, system_prompt, adapter_type, adapter_config, status,
-                               cron_schedule, monthly_budget_usd, revision, manager, max_concurrent_runs, usage_plan,
-                               source, origin, terms, extra, archived_at)
-           select id, %(company)s, slug, name, role, system_prompt, adapter_type, adapter_config, status,
-                  cron_schedule, monthly_budget_usd, revision, manager, max_concurrent_runs, usage_plan, source,
-                  origin, terms, extra, archived_at
-           from jsonb_populate_recordset(null::agents, %(rows)s)
-           on conflict (id) do update set
-               (name, role, system_prompt, adapter_type, adapter_config, status, cron_schedule, monthly_budget_usd,
-                revision, manager, max_concurrent_runs, usage_plan, source, terms, extra, archived_at)
-             = (excluded.name, excluded.role, excluded.system_prompt, excluded.adapter_type, excluded.adapter_config,
-                excluded.status, excluded.cron_schedule, excluded.monthly_budget_usd, excluded.revision,
-                excluded.manager, excluded.max_concurrent_runs, excluded.usage_plan, excluded.source,
-                excluded.terms, excluded.extra, excluded.archived_at)""",
+        f"""insert into agents (company_id, id, slug, origin, {edited})
+            select %(company)s, id, slug, origin, {edited} from jsonb_populate_recordset(null::agents, %(rows)s)
+            on conflict (id) do update set ({edited}) = (select {edited} from (select excluded.*) e)""",
         [
             {
                 "id": agent.id,

@@ -78,11 +78,6 @@ async def outcomes(database: Database, namespaces: Collection[str]) -> dict[str,
     return {row["namespace"]: row["outcome"] for row in rows}
 
 
-async def live_runs(tx: Transaction) -> list[UUID]:
-    rows = await tx.fetch("select id from heartbeat_runs where company_id = %(company)s and completed_at is null")
-    return [row["id"] for row in rows]
-
-
 async def unbind_objects(tx: Transaction, *, present: Collection[str], refile: bool) -> None:
     """For rows whose objects are not among `present`, by uid.
 

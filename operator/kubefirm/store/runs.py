@@ -76,6 +76,10 @@ async def live_counts(tx: Transaction, agent_ids: Collection[UUID]) -> dict[UUID
     return {row["agent_id"]: row["count"] for row in rows}
 
 
+async def live(tx: Transaction) -> list[Run]:
+    return await _where(tx, "r.completed_at is null")
+
+
 async def issues_under_way(tx: Transaction, agent_ids: Collection[UUID]) -> list[str]:
     condition = "r.agent_id = any (%(ids)s) and r.completed_at is null"
     return [run.issue for run in await _where(tx, condition, ids=list(agent_ids))] if agent_ids else []

@@ -11,7 +11,7 @@ from kubefirm.controller.queue import WorkQueue
 from kubefirm.kube.client import SERVICE_ACCOUNTS, Conflict, Kube, NotFound
 
 
-class Accounts:
+class ServiceAccounts:
     def __init__(self, kube: Kube, cache: Cache) -> None:
         self._kube, self._cache = kube, cache
         self.queue: WorkQueue[str] = WorkQueue("service accounts", self._make, batch=2)
