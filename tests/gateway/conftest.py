@@ -13,6 +13,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from kubefirm.gateway import upstream
+from kubefirm.gateway.books import Books
 from kubefirm.gateway.callers import Callers
 from kubefirm.gateway.chores import Chores
 from kubefirm.gateway.keys import Keys
@@ -80,7 +81,8 @@ async def office(database_uri):
         settings = GatewaySettings(
             database_uri="", namespace="", embedder_url=f"http://127.0.0.1:{absent.getsockname()[1]}"
         )
-        recollection = Recollection(gateway, MeteredEmbedding(gateway, keys, session, Chores(), KEY), settings, KEY)
+        metered = MeteredEmbedding(gateway, keys, Books(gateway, Chores()), session, Chores(), KEY)
+        recollection = Recollection(gateway, metered, settings, KEY)
         await stack.enter_async_context(recollection.service)
         servers = McpServers(keys, session)
         toolbox, app = Toolbox(gateway, servers, recollection), web.Application(middlewares=[in_words])

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from uuid import UUID
 
 from kubefirm.api.names import API_VERSION
@@ -16,7 +17,7 @@ from kubefirm.store.database import Database, Unavailable
 
 logger = logging.getLogger(__name__)
 
-Embed = Callable[[UUID, Sequence[str]], Awaitable[list[Vector]]]
+Embed = Callable[[UUID, Sequence[str]], Awaitable[Sequence[Vector | None]]]  # None: a guardrail blocks it
 
 BATCH = 32
 AT_ONCE = 4  # companies
@@ -83,26 +84,28 @@ class Backlog:
             company = await companies.load(tx)
             if company is None or company.archived_at:
                 return False
-            document_id = await documents.take_turn(tx, self._embedder)
-            chunks = await vectors.lacking(tx, "chunks", document_id, self._embedder, most=BATCH) if document_id else {}
-            memories = await vectors.lacking(tx, "memories", None, self._embedder, most=BATCH)
+            terms = vectors.terms(self._embedder, company)
+            lacking = partial(vectors.lacking, tx, embedder=self._embedder, most=BATCH, terms=terms)
+            document_id = await documents.take_turn(tx, self._embedder, terms)
+            chunks = await lacking("chunks", document_id) if document_id else {}
+            memories = await lacking("memories", None)
         try:
             if document_id:
                 found = await self._vectors(company_id, chunks)
                 async with self._database.transaction(company_id, lock=False) as tx:
                     await documents.lock(tx)
-                    await vectors.save(tx, "chunks", document_id, self._embedder, found)
-                    whole = await documents.progress(tx, document_id, self._embedder)
+                    await vectors.save(tx, "chunks", document_id, self._embedder, found, terms)
+                    whole = await documents.progress(tx, document_id, self._embedder, terms)
                 if whole:
                     await vectors.index(self._database, company_id, self._embedder)
             if found := await self._vectors(company_id, memories):
                 async with self._database.transaction(company_id, lock=False) as tx:
-                    await vectors.save(tx, "memories", None, self._embedder, found)
+                    await vectors.save(tx, "memories", None, self._embedder, found, terms)
         except vectors.OtherWidth as error:
             raise Waiting("WidthChanged", f"{error} Set embedder.dimensions in the chart's values.") from error
         return bool(document_id or memories)
 
-    async def _vectors(self, company_id: UUID, texts: Mapping[str, str]) -> dict[str, Vector]:
+    async def _vectors(self, company_id: UUID, texts: Mapping[str, str]) -> dict[str, Vector | None]:
         return dict(zip(texts, await self._embed(company_id, list(texts.values())), strict=True)) if texts else {}
 
     async def _tell(self, company_id: UUID, wait: Waiting, *, anew: bool) -> None:

@@ -9,7 +9,9 @@ from kubefirm.embedder.backlog import Waiting
 from kubefirm.rules.search import Vector
 
 
-async def embed(gateway: aiohttp.ClientSession, embedder: str, company_id: UUID, texts: Sequence[str]) -> list[Vector]:
+async def embed(
+    gateway: aiohttp.ClientSession, embedder: str, company_id: UUID, texts: Sequence[str]
+) -> list[Vector | None]:
     try:
         asked = {"embedder": embedder, "texts": texts}
         async with gateway.post(f"/internal/embeddings/{company_id}", json=asked) as reply:

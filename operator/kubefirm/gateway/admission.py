@@ -3,13 +3,13 @@
 import time
 from dataclasses import dataclass, replace
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 import aiohttp
 import orjson
 from aiohttp import web
 
-from kubefirm.gateway.books import Books
+from kubefirm.gateway.books import Books, hold_for
 from kubefirm.gateway.callers import Caller, Callers
 from kubefirm.gateway.dialects import BadRequest, Dialect, upstream_headers
 from kubefirm.gateway.keys import Keys
@@ -20,7 +20,6 @@ from kubefirm.rules.holds import Need
 from kubefirm.rules.prices import Demand, Tariff, Unbounded
 from kubefirm.rules.routes import Route
 from kubefirm.rules.text import listed
-from kubefirm.store.ledger import Hold
 
 # The call is cut off this long before its hold expires, to leave time for settling it.
 DEADLINE_MARGIN = 5.0
@@ -103,7 +102,7 @@ class Admission:
         cap, if_cut_short, counted = wanted, None, call.dialect.count_path is None
         give_up = time.monotonic() + self._patience
         while True:
-            hold = _hold_for(call, need, cap)
+            hold = hold_for(bearer, call.caller.revision, call.route, call.body["model"], call.tariff, need, cap)
             verdict, seconds, short = await self._books.hold(bearer, hold)
             if verdict == "held":
                 return Permit(call, hold["id"], cap, seconds - DEADLINE_MARGIN, if_cut_short)
@@ -150,18 +149,3 @@ def refuse_shared_storage(route: Route, dialect: Dialect, body: dict[str, Any]) 
     if route.platform and (fields := dialect.stored_references(body)):
         message = f"Provider {route.name} is shared, so what it stores is off limits: {listed(fields)}."
         raise Refused(403, "SharedProvider", message)
-
-
-def _hold_for(call: Call, need: Need, cap: int) -> Hold:
-    return Hold(
-        id=uuid4(),
-        run_id=call.caller.bearer.run_id,
-        revision=call.caller.revision,
-        provider=call.route.name,
-        platform=call.route.platform,
-        model=call.body["model"],
-        input_tokens=need.worst.input_tokens,
-        output_tokens=need.choices * cap,
-        amount_usd=need.usd(cap),
-        prices=call.tariff.rates(),
-    )

@@ -5,12 +5,15 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, NamedTuple
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from kubefirm.gateway.batches import Batches
 from kubefirm.gateway.chores import Chores, insist
 from kubefirm.rules.budgets import Account, Refusal
-from kubefirm.rules.tokens import Bearer
+from kubefirm.rules.holds import Need
+from kubefirm.rules.prices import Tariff, Usage
+from kubefirm.rules.routes import Route
+from kubefirm.rules.tokens import NO_RUN, Bearer
 from kubefirm.store import ledger
 from kubefirm.store.database import Database, Unavailable
 from kubefirm.store.ledger import Hold, Settlement
@@ -25,6 +28,37 @@ class Verdict(NamedTuple):
     verdict: Literal["held", "short", "stale", "over"]
     seconds: float  # until the hold's deadline
     short: list[Account]
+
+
+def hold_for(bearer: Bearer, revision: int, route: Route, model: str, tariff: Tariff, need: Need, cap: int) -> Hold:
+    return Hold(
+        id=uuid4(),
+        run_id=None if bearer.run_id == NO_RUN else bearer.run_id,
+        revision=revision,
+        provider=route.name,
+        platform=route.platform,
+        model=model,
+        input_tokens=need.worst.input_tokens,
+        output_tokens=need.choices * cap,
+        amount_usd=need.usd(cap),
+        prices=tariff.rates(),
+    )
+
+
+def settlement_of(hold_id: UUID, tariff: Tariff, usage: Usage | None, *, billed: bool) -> Settlement:
+    if usage is None:
+        return Settlement(id=hold_id, billed=billed)
+    return Settlement(
+        id=hold_id,
+        billed=True,
+        amount_usd=tariff.cost(usage),
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        reasoning_tokens=usage.reasoning_tokens,
+        prices=tariff.rates(usage),
+    )
 
 
 class Books:

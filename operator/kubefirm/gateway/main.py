@@ -8,6 +8,7 @@ from aiohttp import web
 
 from kubefirm import tls
 from kubefirm.gateway import upstream
+from kubefirm.gateway.books import Books
 from kubefirm.gateway.callers import Callers
 from kubefirm.gateway.chores import Chores
 from kubefirm.gateway.errands import Errands
@@ -38,7 +39,8 @@ _ERRAND_LOOP = web.AppKey("errand loop", asyncio.Task[None])
 def application(database: Database, kube: Kube, settings: GatewaySettings, *, signing_key: bytes) -> web.Application:
     chores, session = Chores(), upstream.session()
     callers, keys = Callers(database, signing_key), Keys(kube, signing_key)
-    metered = MeteredEmbedding(database, keys, session, chores, signing_key)
+    books = Books(database, chores)
+    metered = MeteredEmbedding(database, keys, books, session, chores, signing_key)
     recollection = Recollection(database, metered, settings, signing_key)
 
     servers = McpServers(keys, session)
@@ -65,7 +67,7 @@ def application(database: Database, kube: Kube, settings: GatewaySettings, *, si
     app.cleanup_ctx.append(finish_calls)
     app.add_routes(
         [
-            *Models(database, callers, keys, session, chores, patience=settings.hold_wait).routes(),
+            *Models(database, callers, keys, books, session, chores, patience=settings.hold_wait).routes(),
             *McpEndpoint(callers, toolbox).routes(),
             *Runs(database, kube, callers, signing_key).routes(),
             *Hooks(database, keys).routes(),

@@ -1,39 +1,42 @@
-"""Hold, call and settle, for the embedding that Kubefirm itself asks of a provider."""
+"""The embedding that Kubefirm itself asks of a provider: judged by the guardrails, held, made and settled."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 import aiohttp
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from kubefirm.api.embedder import Embedder
-from kubefirm.gateway import forwarding
+from kubefirm.gateway import forwarding, metrics
+from kubefirm.gateway.admission import DEADLINE_MARGIN
 from kubefirm.gateway.bodies import read_body, validated
-from kubefirm.gateway.books import Books
+from kubefirm.gateway.books import Books, hold_for, settlement_of
 from kubefirm.gateway.callers import credential
 from kubefirm.gateway.chores import Chores
-from kubefirm.gateway.dialects import Reader, error_message, upstream_headers
+from kubefirm.gateway.dialects import error_message, upstream_headers
 from kubefirm.gateway.dialects.embeddings import Embeddings
 from kubefirm.gateway.keys import Keys
 from kubefirm.gateway.refusals import Refused, json_response, run_is_over
+from kubefirm.gateway.screening import Bench, Screen, refusal
 from kubefirm.rules import holds, prices, routes, tokens
-from kubefirm.rules.facts import Run
+from kubefirm.rules.facts import Company, Run
+from kubefirm.rules.guardrails import Finding
+from kubefirm.rules.prices import Tariff
 from kubefirm.rules.routes import Route
 from kubefirm.rules.search import Vector
-from kubefirm.rules.tokens import Bearer
+from kubefirm.rules.tokens import NO_RUN, Bearer
 from kubefirm.store import agents, companies
 from kubefirm.store.database import Database
-from kubefirm.store.ledger import Hold, Settlement
 
 PATIENCE = 60.0
 BODY_LIMIT = 4 * 2**20
 LONGEST_TEXT = 2000  # characters. No chunk is longer; a memory is found by its beginning.
 _DIALECT = Embeddings()
-_NO_RUN = UUID(int=0)
 
 
 def _of_a_provider(name: str) -> str:
@@ -58,11 +61,13 @@ class _Reply(BaseModel):
 
 
 class MeteredEmbedding:
+    """Unlike an agent's own call, this neither waits for money nor parks an Issue: search goes on by words."""
+
     def __init__(
-        self, database: Database, keys: Keys, upstream: aiohttp.ClientSession, chores: Chores, signing_key: bytes
+        self, database: Database, keys: Keys, books: Books, upstream: aiohttp.ClientSession, chores: Chores, key: bytes
     ) -> None:
-        self._database, self._keys, self._upstream, self._chores = database, keys, upstream, chores
-        self._books, self._signing_key = Books(database, chores), signing_key
+        self._database, self._keys, self._books, self._upstream = database, keys, books, upstream
+        self._chores, self._signing_key, self._bench = chores, key, Bench()
 
     async def serve(self, request: web.Request) -> web.Response:
         """For the embedder, which has no key and keeps no books."""
@@ -75,57 +80,69 @@ class MeteredEmbedding:
         asked = validated(Texts, await read_body(request, company_id, limit=BODY_LIMIT), name="body")
         return json_response({"vectors": await self.embed(company_id, Embedder.named(asked.embedder), asked.texts)})
 
-    async def embed(
-        self, company_id: UUID, embedder: Embedder, texts: Sequence[str], run: Run | None = None
-    ) -> list[Vector]:
-        """With a run, all its limits apply; without, the company's and the platform's."""
-        # A caller may stop waiting, but the call is still settled at what it cost.
-        return await asyncio.shield(self._chores.start(self._embed(company_id, embedder, texts, run)))
+    async def embed(self, company_id: UUID, embedder: Embedder, texts: Sequence[str]) -> list[Vector | None]:
+        """At the company's cost. None for a text that a guardrail blocks."""
+        found = await asyncio.shield(self._chores.start(self._embed(company_id, embedder, texts, None)))
+        return [None if isinstance(each, Finding) else each for each in found]
 
-    async def _embed(self, company_id: UUID, embedder: Embedder, texts: Sequence[str], run: Run | None) -> list[Vector]:
-        model, payer = embedder.model or "", Bearer(company_id, run.id if run else _NO_RUN)
-        body: dict[str, Any] = {"model": model, "input": [text[:LONGEST_TEXT] for text in texts]}
-        body |= {"dimensions": embedder.dimensions} if embedder.dimensions else {}
-        while True:
-            route, revision = await self._terms(company_id, embedder, run)
-            if (tariff := prices.tariff_for(route, model, now=datetime.now(UTC))) is None:
-                raise Refused(400, "ModelNotPriced", routes.unpriced(model, route))
+    async def embed_one(self, company_id: UUID, embedder: Embedder, text: str, run: Run | None) -> Vector:
+        """With a run, all its limits apply. A caller may stop waiting, but the call is settled at what it cost."""
+        (found,) = await asyncio.shield(self._chores.start(self._embed(company_id, embedder, [text], run)))
+        if isinstance(found, Finding):
+            raise refusal(found)
+        return found
+
+    async def _embed(
+        self, company_id: UUID, embedder: Embedder, texts: Sequence[str], run: Run | None
+    ) -> list[Vector | Finding]:
+        model, payer = embedder.model or "", Bearer(company_id, run.id if run else NO_RUN)
+        verdict = "stale"
+        while verdict == "stale":
+            company, revision = await self._terms(company_id, run)
+            route, tariff = _route(company, embedder)
+            blocks = await self._blocks(company, payer, model, texts)
+            if not (sent := [text[:LONGEST_TEXT] for text, block in zip(texts, blocks, strict=True) if not block]):
+                return list(filter(None, blocks))
+            body: dict[str, Any] = {"model": model, "input": sent}
+            body |= {"dimensions": embedder.dimensions} if embedder.dimensions else {}
             key, need = await self._keys.of(route), holds.Need(tariff.worst_case(_DIALECT.demand(body, 0, {})), 1)
-            hold = Hold(
-                id=uuid4(),
-                run_id=run.id if run else None,
-                revision=revision,
-                provider=route.name,
-                platform=route.platform,
-                model=model,
-                input_tokens=need.worst.input_tokens,
-                output_tokens=0,
-                amount_usd=need.usd(0),
-                prices=tariff.rates(),
-            )
+            hold = hold_for(payer, revision, route, model, tariff, need, 0)
             verdict, seconds, short = await self._books.hold(payer, hold)
-            if verdict != "stale":
-                break
         if verdict == "over":
             raise run_is_over()
         if verdict == "short":
-            refusal = holds.shortfall(short, need, wanted=0, least=0).refusal
-            raise Refused(402, refusal.account.reason, refusal.message)
+            lack = holds.shortfall(short, need, wanted=0, least=0).refusal
+            raise Refused(402, lack.account.reason, lack.message)
 
-        reader, settlement = _DIALECT.reader(body), Settlement(id=hold["id"], billed=True)
+        reader, billed, began = _DIALECT.reader(body), True, time.monotonic()
         try:
-            async with asyncio.timeout(min(seconds, PATIENCE)):
-                data = await self._call(route, key, body, reader, settlement)
+            async with (
+                asyncio.timeout(min(seconds - DEADLINE_MARGIN, PATIENCE)),
+                self._upstream.post(
+                    route.url + _DIALECT.path,
+                    data=forwarding.encode(body),
+                    headers=upstream_headers(route, key, {}),
+                    allow_redirects=False,
+                ) as reply,
+            ):
+                billed = reply.status < 300 or reply.status in forwarding.MAY_HAVE_RUN
+                data = await forwarding.read(reply, route, key)
+            if reply.status >= 300:
+                said = f"Provider {route.name} said {reply.status}: {error_message(data)}"
+                raise Refused(502, "ProviderFailed", said)
+            reader.whole(data)
+        except aiohttp.ClientError as error:
+            billed = billed and not isinstance(error, forwarding.NEVER_SENT)
+            raise forwarding.explain(error, route) from error
         except TimeoutError:
             raise Refused(504, "CallTimeout", f"Provider {route.name} did not answer in time.") from None
         finally:
-            if usage := reader.usage:
-                settlement["amount_usd"], settlement["prices"] = tariff.cost(usage), tariff.rates(usage)
-                settlement["input_tokens"], settlement["output_tokens"] = usage.input_tokens, 0
-            await self._books.settle(payer, settlement)
-        return _vectors(data, route, len(texts))
+            metrics.count_call(_DIALECT.name, time.monotonic() - began, reader.usage, ok=reader.finished, billed=billed)
+            await self._books.settle(payer, settlement_of(hold["id"], tariff, reader.usage, billed=billed))
+        vectors = iter(_vectors(data, route, len(sent)))
+        return [block or next(vectors) for block in blocks]
 
-    async def _terms(self, company_id: UUID, embedder: Embedder, run: Run | None) -> tuple[Route, int]:
+    async def _terms(self, company_id: UUID, run: Run | None) -> tuple[Company, int]:
         async with self._database.transaction(company_id, lock=False) as tx:
             company = await companies.load(tx)
             agent = (await agents.load(tx, [run.agent]))[run.agent] if run else None
@@ -133,36 +150,28 @@ class MeteredEmbedding:
             raise Refused(409, "CompanyDeleted", "The Company is deleted, so nothing is spent for it.")
         if company.spec.suspend and not run:
             raise Refused(409, "Suspended", "The Company is suspended, so nothing is spent for it.")
-        for route in company.providers:
-            if (route.name, route.api) == (embedder.provider, "openai"):
-                return route, company.revision + (agent.revision if agent else 0)
-        raise Refused(
-            409,
-            "ProviderNotFound",
-            f"The chart's embedder uses provider {embedder.provider}, and the Company has none of that name with"
-            " `api: openai`. Grant it in the chart's tenants, or add it to the Company's spec.providers.",
-        )
+        return company, company.revision + (agent.revision if agent else 0)
 
-    async def _call(
-        self, route: Route, key: str | None, body: dict[str, Any], reader: Reader, settlement: Settlement
-    ) -> bytes:
-        try:
-            async with self._upstream.post(
-                route.url + _DIALECT.path,
-                data=forwarding.encode(body),
-                headers=upstream_headers(route, key, {}),
-                allow_redirects=False,
-            ) as reply:
-                settlement["billed"] = reply.status < 300 or reply.status in forwarding.MAY_HAVE_RUN
-                data = await forwarding.read(reply, route, key)
-        except aiohttp.ClientError as error:
-            if isinstance(error, forwarding.NEVER_SENT):
-                settlement["billed"] = False
-            raise forwarding.explain(error, route) from error
-        if reply.status >= 300:
-            raise Refused(502, "ProviderFailed", f"Provider {route.name} said {reply.status}: {error_message(data)}")
-        reader.whole(data)
-        return data
+    async def _blocks(self, company: Company, payer: Bearer, model: str, texts: Sequence[str]) -> list[Finding | None]:
+        screen = Screen(self._database, self._bench, payer, company.spec.guardrails)
+        blocks, thorough = await screen.blocks(model, [[text] for text in texts])
+        if not thorough:  # what was blocked unread must not be withheld for good
+            raise Refused(503, "GuardrailsBusy", "This Company's guardrails took too long over these texts.")
+        return blocks
+
+
+def _route(company: Company, embedder: Embedder) -> tuple[Route, Tariff]:
+    for route in company.providers:
+        if (route.name, route.api) == (embedder.provider, "openai"):
+            if tariff := prices.tariff_for(route, embedder.model or "", now=datetime.now(UTC)):
+                return route, tariff
+            raise Refused(400, "ModelNotPriced", routes.unpriced(embedder.model or "", route))
+    raise Refused(
+        409,
+        "ProviderNotFound",
+        f"The chart's embedder uses provider {embedder.provider}, and the Company has none of that name with"
+        " `api: openai`. Grant it in the chart's tenants, or add it to the Company's spec.providers.",
+    )
 
 
 def _vectors(data: bytes, route: Route, count: int) -> list[Vector]:

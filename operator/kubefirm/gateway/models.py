@@ -39,6 +39,7 @@ class Models:
         database: Database,
         callers: Callers,
         keys: Keys,
+        books: Books,
         upstream: aiohttp.ClientSession,
         chores: Chores,
         *,
@@ -46,7 +47,7 @@ class Models:
     ) -> None:
         self._database, self._callers, self._keys = database, callers, keys
         self._upstream, self._chores = upstream, chores
-        self._books, self._transcript = Books(database, chores), Transcript(database, chores)
+        self._books, self._transcript = books, Transcript(database, chores)
         self._admission = Admission(callers, keys, self._books, upstream, patience=patience)
 
     def routes(self) -> list[web.RouteDef]:

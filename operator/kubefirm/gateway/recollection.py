@@ -110,7 +110,7 @@ class Recollection:
             return list((await self._ask(f"/vector/{company_id}", patience, json={"text": text}))["vector"])
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                return (await self._metered.embed(company_id, Embedder.named(embedder), [text], run))[0]
+                return await self._metered.embed_one(company_id, Embedder.named(embedder), text, run)
         raise Refused(504, "CallTimeout", f"Embedder {embedder} did not answer in time.")
 
     async def _ask(self, path: str, patience: float, **request: Any) -> Json:

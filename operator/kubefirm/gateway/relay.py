@@ -9,11 +9,10 @@ from aiohttp import web
 
 from kubefirm.gateway import forwarding, metrics, room
 from kubefirm.gateway.admission import Permit
-from kubefirm.gateway.books import Books
+from kubefirm.gateway.books import Books, settlement_of
 from kubefirm.gateway.dialects import error_message, stream_error
 from kubefirm.gateway.refusals import Refused
 from kubefirm.gateway.transcript import Exchange, Transcript
-from kubefirm.store.ledger import Settlement
 
 
 class Relay:
@@ -40,7 +39,8 @@ class Relay:
         finally:
             cut_short = permit.if_cut_short if reader.hit_cap else None
             ended = time.monotonic()
-            await books.settle(call.caller.bearer, self._settlement(), cut_short)
+            settlement = settlement_of(permit.hold_id, call.tariff, reader.usage, billed=self._billed)
+            await books.settle(call.caller.bearer, settlement, cut_short)
 
         self.error = self.error or (reader.error and forwarding.redact(reader.error.encode(), call.key).decode())
         metrics.count_call(call.dialect.name, ended - began, reader.usage, ok=not self.error, billed=self._billed)
@@ -113,19 +113,3 @@ class Relay:
                     await self._stream.prepare(self._request)
                 if data:
                     await self._stream.write(data)
-
-    def _settlement(self) -> Settlement:
-        usage, tariff = self._reader.usage, self._call.tariff
-        if usage is None:
-            return Settlement(id=self._permit.hold_id, billed=self._billed)
-        return Settlement(
-            id=self._permit.hold_id,
-            billed=True,
-            amount_usd=tariff.cost(usage),
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-            cache_read_tokens=usage.cache_read_tokens,
-            cache_write_tokens=usage.cache_write_tokens,
-            reasoning_tokens=usage.reasoning_tokens,
-            prices=tariff.rates(usage),
-        )

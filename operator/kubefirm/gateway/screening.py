@@ -18,7 +18,7 @@ from kubefirm.gateway.refusals import Refused
 from kubefirm.rules import guardrails
 from kubefirm.rules.guardrails import Finding
 from kubefirm.rules.text import digest
-from kubefirm.rules.tokens import Bearer
+from kubefirm.rules.tokens import NO_RUN, Bearer
 from kubefirm.store.database import Database, Unavailable
 from kubefirm.store.guardrails import record
 
@@ -123,7 +123,8 @@ class Screen:
         return next(map(refusal, filter(None, map(_block, found))), None)
 
     async def _record(self, stage: Stage, model: str, found: list[list[Finding]]) -> None:
-        if distinct := dict.fromkeys(finding for findings in found for finding in findings):
+        distinct = dict.fromkeys(finding for findings in found for finding in findings)
+        if distinct and self._bearer.run_id != NO_RUN:
             async with self._database.transaction(self._bearer.company_id, lock=False) as tx:
                 await record(tx, self._bearer.run_id, stage, model, distinct)
 

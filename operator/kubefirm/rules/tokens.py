@@ -12,6 +12,9 @@ class Bearer(NamedTuple):
     run_id: UUID
 
 
+NO_RUN = UUID(int=0)  # stands for the run when the company itself pays
+
+
 def _signed(key: bytes, claim: str) -> str:
     return f"{claim}_{hmac.digest(key, claim.encode(errors='replace'), 'sha256').hex()}"
 

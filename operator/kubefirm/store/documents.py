@@ -12,7 +12,7 @@ from kubefirm.rules.search import Vector
 from kubefirm.rules.text import digest
 from kubefirm.store import activity
 from kubefirm.store.database import Database, Transaction
-from kubefirm.store.vectors import halfvec
+from kubefirm.store.vectors import SIMILARITY, halfvec
 
 _AT = (
     "company_id = %(company)s and origin = %(origin)s and source = %(source)s and agent is not distinct from %(agent)s"
@@ -97,39 +97,49 @@ async def remove(tx: Transaction, places: Collection[Place], *, by: activity.Act
     return removed
 
 
-async def take_turn(tx: Transaction, embedder: str) -> UUID | None:
+async def take_turn(tx: Transaction, embedder: str, terms: str) -> UUID | None:
     """The document that has waited longest for vectors. It goes to the back, so a large one holds up no other."""
     await lock(tx)
     rows = await tx.fetch(
         """update documents set tried_at = clock(), embedder = '' where id = (
                select id from documents
-               where company_id = %(company)s and status <> 'failed' and embedder <> %(embedder)s
+               where company_id = %(company)s and status <> 'failed'
+                 and (embedder <> %(embedder)s or withheld <> %(terms)s)
                order by tried_at, created_at limit 1)
            returning id""",
         embedder=embedder,
+        terms=terms,
     )
     return rows[0]["id"] if rows else None
 
 
-async def progress(tx: Transaction, document_id: UUID, embedder: str) -> bool:
-    """Whether the document now has all its vectors. If so, it replaces its earlier version."""
+async def progress(tx: Transaction, document_id: UUID, embedder: str, terms: str) -> bool:
+    """Whether the document now has all the vectors that it may have. If so, it replaces its earlier version."""
     whole = await tx.fetch(
-        """select origin, source, agent from documents d
-           where id = %(id)s
-             and not exists (select from chunks where document_id = d.id and embedder <> %(embedder)s)""",
+        """select origin, source, agent,
+                  (select count(*) from chunks where document_id = d.id and withheld = %(terms)s) as withheld
+           from documents d
+           where id = %(id)s and not exists (
+               select from chunks
+               where document_id = d.id and embedder <> %(embedder)s and withheld is distinct from %(terms)s)""",
         id=document_id,
         embedder=embedder,
+        terms=terms,
     )
+    withheld = whole[0].pop("withheld") if whole else 0
     for place in whole:
         await tx.fetch(f"delete from documents where {_AT} and searched and id <> %(id)s", **place, id=document_id)
     await tx.fetch(
         """update documents set status = %(status)s, embedder = %(embedder)s, searched = searched or %(whole)s,
-                                reason = null, message = null
+                                withheld = %(withheld)s, reason = %(reason)s, message = %(message)s
            where id = %(id)s""",
         id=document_id,
         whole=bool(whole),
         status="ready" if whole else "embedding",
         embedder=embedder if whole else "",
+        withheld=terms if withheld else None,
+        reason="GuardrailBlocked" if withheld else None,
+        message=f"Chunks kept from the provider, and found by words alone: {withheld}." if withheld else None,
     )
     return bool(whole)
 
@@ -154,23 +164,24 @@ async def search(
     tx: Transaction, query: str, vectors: Mapping[str, Vector], *, agent: str | None, limit: int
 ) -> list[dict[str, Any]]:
     """In the company's documents and the agent's own. `vectors` has the query as each embedder sees it."""
-    scope = {"agent": agent, "most": ranks.CANDIDATES}
+    scope, spelled = {"agent": agent, "most": ranks.CANDIDATES}, {key: halfvec(each) for key, each in vectors.items()}
     by_meaning = [
         await tx.fetch(
             "select nearest(%(embedder)s, %(vector)s::halfvec, %(agent)s, %(most)s) as id",
             **scope,
             embedder=embedder,
-            vector=halfvec(vector),
+            vector=vector,
         )
-        for embedder, vector in vectors.items()
+        for embedder, vector in spelled.items()
     ]
     by_words = await tx.fetch("select * from matching(%(query)s, %(agent)s, %(most)s)", **scope, query=query)
-    scores = ranks.fuse(
-        ([row["id"] for row in rows] for rows in by_meaning), [(row["id"], row["whole"]) for row in by_words]
+    words = {row["id"]: row["whole"] for row in by_words}
+    best = await tx.fetch(
+        f"""select c.id, d.source, d.title, c.page, c.index as chunk, d.scope, c.text, near.*
+            from unnest(%(ids)s::bigint[]) with ordinality best (id, rank)
+            join chunks c using (id) cross join lateral (select {SIMILARITY}) near
+            join documents d on d.id = c.document_id order by rank""",
+        ids=ranks.fuse(([row["id"] for row in rows] for rows in by_meaning), words)[:limit],
+        vectors=spelled,
     )
-    return await tx.fetch(
-        """select d.source, d.title, c.page, c.index as chunk, d.scope, c.text
-           from unnest(%(ids)s::bigint[]) with ordinality best (id, rank)
-           join chunks c using (id) join documents d on d.id = c.document_id order by rank""",
-        ids=list(scores)[:limit],
-    )
+    return [ranks.graded(row, words) for row in best]

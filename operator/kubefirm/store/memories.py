@@ -11,13 +11,12 @@ from kubefirm.rules import search
 from kubefirm.rules.search import Vector
 from kubefirm.rules.text import digest
 from kubefirm.store.database import Transaction
-from kubefirm.store.vectors import halfvec
+from kubefirm.store.vectors import CURRENT, SIMILARITY, halfvec
 
 MOST = 10_000  # that one agent can recall at a time
 IN_A_BRIEF = 10
 
-_CURRENT = "superseded_at is null and coalesce(expires_at > (select clock()), true)"
-_OWN = f"agent_id = %(agent)s and {_CURRENT} and (%(type)s::text is null or type = %(type)s)"
+_OWN = f"agent_id = %(agent)s and {CURRENT} and (%(type)s::text is null or type = %(type)s)"
 _TOLD = 'key, type, content, importance, created_at as "rememberedAt", expires_at as "expiresAt"'
 
 
@@ -57,7 +56,7 @@ async def remember(tx: Transaction, memory: Memory, *, agent_id: UUID, run_id: U
                                   text, digest)
             select %(company)s, %(agent)s, %(run)s, %(type)s, %(key)s, %(content)s -> 'it', %(importance)s, %(now)s,
                    %(expires_at)s, %(text)s, %(digest)s
-            where (select count(*) from memories where agent_id = %(agent)s and {_CURRENT}) < {MOST}
+            where (select count(*) from memories where agent_id = %(agent)s and {CURRENT}) < {MOST}
             returning id""",
         **fields | {"run": run_id, "content": {"it": memory.content}},
     )
@@ -91,15 +90,16 @@ async def recall(
 ) -> list[dict[str, Any]]:
     """`vectors` has the query as each embedder sees it."""
     own = {"agent": agent_id, "type": type_, "most": search.CANDIDATES}
+    spelled = {embedder: halfvec(vector) for embedder, vector in vectors.items()}
     by_meaning = [
         await tx.fetch(
             f"""select id, importance from memories where {_OWN} and embedder = %(embedder)s
                 order by embedding <=> %(vector)s::halfvec limit %(most)s""",
             **own,
             embedder=embedder,
-            vector=halfvec(vector),
+            vector=vector,
         )
-        for embedder, vector in vectors.items()
+        for embedder, vector in spelled.items()
     ]
     by_words = await tx.fetch(
         f"""select id, importance, words @@ (select all_of(%(query)s)) as whole from memories
@@ -108,16 +108,15 @@ async def recall(
         **own,
         query=query,
     )
-    scores = search.fuse(
-        ([row["id"] for row in rows] for rows in by_meaning),
-        [(row["id"], row["whole"]) for row in by_words],
-        {row["id"]: row["importance"] for rows in (*by_meaning, by_words) for row in rows},
+    words = {row["id"]: row["whole"] for row in by_words}
+    importance = {row["id"]: row["importance"] for rows in (*by_meaning, by_words) for row in rows}
+    best = await tx.fetch(
+        f"""select id, {_TOLD}, {SIMILARITY}
+            from unnest(%(ids)s::uuid[]) with ordinality best (id, rank) join memories using (id) order by rank""",
+        ids=search.fuse(([row["id"] for row in rows] for rows in by_meaning), words, importance)[:limit],
+        vectors=spelled,
     )
-    return await tx.fetch(
-        f"""select {_TOLD} from unnest(%(ids)s::uuid[]) with ordinality best (id, rank) join memories using (id)
-            order by rank""",
-        ids=list(scores)[:limit],
-    )
+    return [search.graded(row, words) for row in best]
 
 
 class Cue(NamedTuple):
@@ -132,7 +131,7 @@ async def cue(tx: Transaction, job: str) -> Cue | None:
                                end as query
             from heartbeat_runs r join issues i on i.id = r.issue_id, lateral (
                 select count(*) as kept
-                from (select from memories where agent_id = r.agent_id and {_CURRENT} limit {IN_A_BRIEF} + 1) m) m
+                from (select from memories where agent_id = r.agent_id and {CURRENT} limit {IN_A_BRIEF} + 1) m) m
             where r.company_id = %(company)s and r.job_name = %(job)s and r.status = 'pending' and kept > 0""",
         job=job,
     )
@@ -142,8 +141,6 @@ async def cue(tx: Transaction, job: str) -> Cue | None:
 async def for_brief(tx: Transaction, cue: Cue, vectors: Mapping[str, Vector]) -> list[dict[str, Any]]:
     """The most relevant, and then the most important."""
     found = await recall(tx, cue.agent_id, cue.query, vectors, limit=IN_A_BRIEF) if cue.query else []
-    found += [memory for memory in await listed(tx, cue.agent_id, limit=IN_A_BRIEF) if memory not in found]
-    return [
-        {"key": memory["key"], "content": _as_text(memory["content"]), "rememberedAt": f"{memory['rememberedAt']:%F}"}
-        for memory in found[:IN_A_BRIEF]
-    ]
+    found += await listed(tx, cue.agent_id, limit=IN_A_BRIEF)
+    told = {(memory["key"], _as_text(memory["content"])): memory["rememberedAt"] for memory in found}
+    return [{"key": key, "content": text, "rememberedAt": f"{at:%F}"} for (key, text), at in told.items()][:IN_A_BRIEF]

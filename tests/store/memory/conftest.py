@@ -15,6 +15,7 @@ from kubefirm.embedder import service
 from kubefirm.embedder.backlog import Backlog
 from kubefirm.embedder.intake import Intake
 from kubefirm.embedder.model import Model
+from kubefirm.gateway.books import Books
 from kubefirm.gateway.chores import Chores
 from kubefirm.gateway.keys import Keys
 from kubefirm.gateway.metered_embedding import MeteredEmbedding
@@ -41,9 +42,9 @@ class OneSecret:
 
 
 class Parts:
-    def __init__(self, database, model, intake, server, metered, recollection):
+    def __init__(self, database, model, intake, server, metered, recollection, chores):
         self.database, self.model, self.intake, self.server = database, model, intake, server
-        self.metered, self.recollection = metered, recollection
+        self.metered, self.recollection, self.chores = metered, recollection, chores
         self.embedded = []
 
     async def ingest(self, firm, source, data, agent=None):
@@ -73,6 +74,7 @@ class Parts:
         found = await self.recollection.search(firm.id, query, agent=agent, limit=5, run=run)
         return SimpleNamespace(
             note=found.get("note"),
+            matches={each["source"]: each["match"] for each in found["results"]},
             **{f"{key}s": [each[key] for each in found["results"]] for key in ("source", "text")},
         )
 
@@ -86,9 +88,9 @@ async def parts(gateway, model):
     chores = Chores()
     intake = Intake(gateway, model, lambda _: None)
     async with TestServer(service.application(model, intake, KEY)) as server, aiohttp.ClientSession() as upstream:
-        metered = MeteredEmbedding(gateway, Keys(OneSecret(), KEY), upstream, chores, KEY)
+        metered = MeteredEmbedding(gateway, Keys(OneSecret(), KEY), Books(gateway, chores), upstream, chores, KEY)
         settings = GatewaySettings(database_uri="", namespace="release", embedder_url=str(server.make_url("")))
         recollection = Recollection(gateway, metered, settings, KEY)
         async with recollection.service:
-            yield Parts(gateway, model, intake, server, metered, recollection)
+            yield Parts(gateway, model, intake, server, metered, recollection, chores)
         await chores.finish()

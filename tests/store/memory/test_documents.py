@@ -12,9 +12,10 @@ from hack.standin.app import create_app
 from kubefirm.api.embedder import LOCAL
 from kubefirm.embedder import backlog, intake
 from kubefirm.embedder.model import MOST_TOKENS
+from kubefirm.gateway import forwarding
 from kubefirm.gateway.refusals import Refused
 from kubefirm.rules.knowledge import Chunk, Place, Reading, Unusable
-from kubefirm.store import activity, documents, vectors
+from kubefirm.store import activity, documents, memories, vectors
 from tests import facts
 from tests.store.rows import settlement
 
@@ -36,6 +37,9 @@ async def test_meaning_and_exact_words_both_find_their_source(found, parts):
     await parts.catch_up(firm)
     for query, source in {"How much vacation?": "leave.txt", "revert a release": "ops.md", "ZX-4417": "17.txt"}.items():
         assert (await parts.search(firm, query)).sources[0] == source
+    for query, close in {"How much vacation do I have?": ["leave.txt"], "What do pandas eat?": []}.items():
+        matches = (await parts.search(firm, query)).matches
+        assert (len(matches), [source for source in matches if matches[source] != "weak"]) == (5, close)
     for odd in ("the", "a & b | !c ' \\ :*", "\0"):
         assert len((await parts.search(firm, odd)).sources) == 5
 
@@ -179,7 +183,9 @@ async def test_search_goes_on_while_a_providers_model_takes_over(paying, bill, p
     await parts.catch_up(firm, embedder)
     await vectors.index(parts.database, firm.id, embedder, at_least=1)
     run = await firm.start()
-    assert (await parts.search(firm, LEAVE, run=run)).sources == ["leave.txt", "ops.md"]
+    matches = (await parts.search(firm, LEAVE, run=run)).matches
+    assert list(matches.items()) == [("leave.txt", "close"), ("ops.md", None)], "this model's scale is not known"
+    await parts.chores.finish()
     events = await firm.select("run_id, amount_usd, input_tokens, estimated", "cost_events", "created_at")
     assert [event[0] for event in events] == [None, None, None, run.id]
     assert all(usd == Decimal(tokens) / 10**6 > 0 and not estimated for _, usd, tokens, estimated in events)
@@ -204,3 +210,33 @@ async def test_no_price_or_no_provider_means_no_call(paying, parts, embedder, re
     with pytest.raises(Refused) as refusal:
         await parts.catch_up(firm, embedder)
     assert refusal.value.reason == reason
+
+
+async def test_what_a_guardrail_blocks_never_reaches_the_provider_and_holds_nothing_up(paying, parts, monkeypatch):
+    seen, encode, paid = [], forwarding.encode, "paid/standin"
+    monkeypatch.setattr(forwarding, "encode", lambda body: seen.extend(body["input"]) or encode(body))
+    firm = await paying(guardrails=[{"name": "keys", "stage": "input", "match": "New|sesame", "verdict": "block"}])
+    run, secret = await firm.start(), "The word is " + "very " * 500 + "sesame."
+    parts.recollection.embedder = paid
+    await parts.ingest(firm, "manual.md", manual())
+    await parts.catch_up(firm, paid)
+    await parts.ingest(firm, "manual.md", manual(1, 3))
+    async with firm.gateway.transaction(firm.id, lock=False) as tx:
+        stored = await memories.remember(tx, memories.Memory(secret), agent_id=run.agent_id, run_id=run.id)
+    assert "Guardrail keys blocks" in (await parts.recollection.embed_memory(firm.id, stored, run))["note"]
+    assert secret in await parts.catch_up(firm, paid)
+    assert firm.id not in await vectors.behind(parts.database, paid)
+    assert await firm.select("status, reason, right(message, 2)", "documents") == [("ready", "GuardrailBlocked", "2.")]
+    for asker in (run, None):
+        found = await parts.search(firm, "New rule", run=asker)
+        assert ("New" in found.texts[0], "by words alone" in found.note) == (True, True)
+    assert len((await parts.recollection.recall(firm.id, run, "word", type_=None, limit=5))["memories"]) == 1
+    assert (len(seen), [text for text in seen if "New" in text or "very" in text]) == (5, [])
+    assert await firm.select("stage, verdict", "security_decisions") == [("input", "block")] * 2
+
+    await paying(firm)
+    assert firm.id in await vectors.behind(parts.database, paid)
+    assert len(await parts.catch_up(firm, paid)) == 3
+    assert await firm.select("status, reason, withheld", "documents") == [("ready", None, None)]
+    assert set(await firm.select("embedder", "chunks") + await firm.select("embedder", "memories")) == {(paid,)}
+    assert firm.id not in await vectors.behind(parts.database, paid)

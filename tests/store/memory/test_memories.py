@@ -39,6 +39,12 @@ async def test_a_question_in_other_words_or_another_language_finds_the_fact(foun
         "cafeteria hours",
     ]
     assert [(await recall(parts, firm, run, question))[0][0] for question in questions] == FACTS
+    asked = [
+        parts.recollection.recall(firm.id, run, query, type_=None, limit=1) for query in (questions[1], "volcanoes")
+    ]
+    (related,), (unrelated,) = (answer["memories"] for answer in await asyncio.gather(*asked))
+    assert (related["match"], unrelated["match"]) == ("close", "weak")
+    assert 1 > related["similarity"] > unrelated["similarity"] > 0
 
 
 async def test_neither_a_colleague_nor_another_company_recalls_it(found, parts):

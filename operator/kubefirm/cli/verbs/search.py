@@ -26,7 +26,8 @@ def run(options: Namespace, cluster: Cluster) -> None:
         return
     for rank, result in enumerate(found["results"], 1):
         page = f", page {result['page']}" if result["page"] else ""
-        output.say(Styled(f"{rank}. {result['source']}{page}", "bold"), Styled(f"  {result['title']}", "dim"))
+        weak = " (weak match)" if result.get("match") == "weak" else ""
+        output.say(Styled(f"{rank}. {result['source']}{page}", "bold"), Styled(f"  {result['title']}{weak}", "dim"))
         output.block(result["text"], "   ")
         output.say()
     if not found["results"]:

@@ -7,7 +7,8 @@ from kubefirm.store import memories
 
 
 class Recall(Arguments):
-    """Finds what you remembered: by meaning, by key or, with neither, the most important. Best first."""
+    """Finds what you remembered: by meaning, by key or, with neither, the most important. Best first. A query
+    gives the nearest even if none is related, so check any whose match is not close."""
 
     query: Question | None = None
     key: Key | None = None

@@ -5,7 +5,8 @@ from kubefirm.rules.search import Limit, Question
 
 
 class SearchKnowledge(Arguments):
-    """Searches the company's documents and your own, by meaning and by words. Gives passages and their sources."""
+    """Searches the company's documents and your own, by meaning and by words. Gives passages and their sources.
+    They are the nearest even if none is related, so check any whose match is not close."""
 
     query: Question
     limit: Limit = 5
