@@ -220,8 +220,9 @@ def test_the_manuals_objects_and_its_patches_work_as_written(firm):
     request = firm.pending("issue/launch")["request"]
 
     patches = re.findall(r"(?ms)^kubectl (patch .*?\]')", "".join(blocks("approvals", "sh")))
+    ada = firm.bind("ada", "approver")
     for patch in patches:
-        firm.kubectl(*shlex.split(patch.replace("REQUEST", request)), "--as", firm.bind("ada", "approver"))
+        firm.kubectl(*shlex.split(patch.replace("REQUEST", request)), "--as", ada)
 
     eventually(lambda: budget(firm, "issue/launch") == "2")
     assert [row["body"] for row in eventually(lambda: firm.rows("comments"))] == ["Use the blue logo."]

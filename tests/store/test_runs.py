@@ -7,7 +7,7 @@ from psycopg import errors
 
 from kubefirm.rules import lifecycle
 from kubefirm.rules.terms import Extra
-from kubefirm.store import issues, runs
+from kubefirm.store import issues, runs, teamwork
 from tests import facts
 
 
@@ -88,3 +88,12 @@ async def test_a_run_that_ends_without_a_word_keeps_its_log_so_far(found, gatewa
     async with gateway.transaction(firm.id, lock=False) as tx:
         assert not await runs.keep_log(tx, run.id, "too late")
     assert await firm.select("output_tail", "heartbeat_runs") == [("so far",)]
+
+
+async def test_a_tree_is_counted_to_its_leaves(found):
+    firm = await found()
+    for slug, parent in (("root", None), ("left", "root"), ("right", "root"), ("leaf", "left"), ("apart", None)):
+        await firm.file(slug, parent=parent)
+
+    async with firm.gateway.transaction(firm.id) as tx:
+        assert await teamwork.tree(tx, firm.issues["left"], root=firm.issues["root"]) == (["leaf"], 4)
