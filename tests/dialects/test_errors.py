@@ -5,7 +5,7 @@ import httpx2
 import openai
 import pytest
 
-from kubefirm.gateway.dialects import DIALECTS, error_body, stream_error
+from kubefirm.gateway.dialects import DIALECTS, error_body
 
 STREAMING = [dialect for dialect in DIALECTS if dialect.name != "embeddings"]
 everywhere = pytest.mark.parametrize("dialect", STREAMING, ids=lambda dialect: dialect.name)
@@ -32,6 +32,6 @@ def test_an_error_body_is_raised_with_its_reason(dialect):
 
 @everywhere
 def test_an_error_event_is_raised(dialect):
-    event = stream_error(dialect, reason="ProviderLost", message="The stream was cut.")
+    event = dialect.stream_error(reason="ProviderLost", message="The stream was cut.")
     with pytest.raises((openai.APIError, anthropic.APIError), match="The stream was cut"):
         call(dialect, httpx2.Response(200, content=event, headers={"content-type": "text/event-stream"}))

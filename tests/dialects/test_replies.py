@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubefirm.gateway.dialects import DIALECTS, Message, ToolCall, error_message, stream_error
+from kubefirm.gateway.dialects import DIALECTS, Message, ToolCall, error_message
 from kubefirm.rules.prices import Usage
 
 DIALECT = {dialect.name: dialect for dialect in DIALECTS}
@@ -156,7 +156,7 @@ def test_what_was_said_before_a_cut_is_kept(name):
 
 @streamed
 def test_an_error_inside_a_stream_is_noted_and_passed_on(name):
-    reader, error = DIALECT[name].reader({}), stream_error(DIALECT[name], reason="Lost", message="It broke.")
+    reader, error = DIALECT[name].reader({}), DIALECT[name].stream_error(reason="Lost", message="It broke.")
     reader.feed(wire(EVENTS[name][:3]))
     assert reader.feed(error) == error
     reader.feed(b"data: [DONE]\n\n")

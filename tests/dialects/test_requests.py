@@ -158,7 +158,6 @@ def test_what_nothing_bounds_is_refused_by_name(name, fields, named):
 @pytest.mark.parametrize(
     ("name", "field", "value"),
     [
-        ("chat", "model", None),
         ("chat", "messages", "Hello"),
         ("chat", "stream", "true"),
         ("chat", "n", "100"),

@@ -13,7 +13,7 @@ from kubefirm.api.agent import Adapter
 from kubefirm.api.company import UsagePlan
 from kubefirm.api.providers import Api
 from kubefirm.gateway.refusals import Refused, run_is_over
-from kubefirm.gateway.screening import Bench, Screen
+from kubefirm.gateway.screening import Screen
 from kubefirm.rules import prices, routes, tokens
 from kubefirm.rules.prices import Tariff
 from kubefirm.rules.routes import Route
@@ -70,7 +70,6 @@ class Callers:
     def __init__(self, database: Database, signing_key: bytes) -> None:
         self._database, self._signing_key = database, signing_key
         self._known: OrderedDict[str, Caller] = OrderedDict()
-        self._bench = Bench()
 
     def bearer(self, request: web.Request) -> Bearer:
         if (bearer := tokens.run_of(self._signing_key, credential(request))) is None:
@@ -100,7 +99,7 @@ class Callers:
             raise Refused(403, "UsagePlanNotFound", f"The Company has no usage plan {agent.spec.usage_plan}.")
         rules = company.spec.guardrails
         unchanged = earlier and earlier.screen.rules == rules
-        screen = earlier.screen if earlier and unchanged else Screen(self._database, self._bench, bearer, rules)
+        screen = earlier.screen if earlier and unchanged else Screen(self._database, bearer, rules)
         caller = self._known[token] = Caller(
             bearer, company.revision + agent.revision, adapter, company.providers, plan, screen
         )

@@ -22,7 +22,7 @@ from kubefirm.gateway.dialects import error_message, upstream_headers
 from kubefirm.gateway.dialects.embeddings import Embeddings
 from kubefirm.gateway.keys import Keys
 from kubefirm.gateway.refusals import Refused, json_response, run_is_over
-from kubefirm.gateway.screening import Bench, Screen, refusal
+from kubefirm.gateway.screening import Screen, refusal
 from kubefirm.rules import holds, prices, routes, tokens
 from kubefirm.rules.facts import Company, Run
 from kubefirm.rules.guardrails import Finding
@@ -67,7 +67,7 @@ class MeteredEmbedding:
         self, database: Database, keys: Keys, books: Books, upstream: aiohttp.ClientSession, chores: Chores, key: bytes
     ) -> None:
         self._database, self._keys, self._books, self._upstream = database, keys, books, upstream
-        self._chores, self._signing_key, self._bench = chores, key, Bench()
+        self._chores, self._signing_key = chores, key
 
     async def serve(self, request: web.Request) -> web.Response:
         """For the embedder, which has no key and keeps no books."""
@@ -153,7 +153,7 @@ class MeteredEmbedding:
         return company, company.revision + (agent.revision if agent else 0)
 
     async def _blocks(self, company: Company, payer: Bearer, model: str, texts: Sequence[str]) -> list[Finding | None]:
-        screen = Screen(self._database, self._bench, payer, company.spec.guardrails)
+        screen = Screen(self._database, payer, company.spec.guardrails)
         blocks, thorough = await screen.blocks(model, [[text] for text in texts])
         if not thorough:  # what was blocked unread must not be withheld for good
             raise Refused(503, "GuardrailsBusy", "This Company's guardrails took too long over these texts.")

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Collection
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -12,11 +12,13 @@ from aiohttp import web
 from kubefirm.api.embedder import LOCAL, Embedder
 from kubefirm.gateway.metered_embedding import MeteredEmbedding
 from kubefirm.gateway.refusals import Refused
+from kubefirm.gateway.screening import Screen
+from kubefirm.kube.client import ApiError
 from kubefirm.rules import tokens
 from kubefirm.rules.facts import Run
 from kubefirm.rules.search import Vector
 from kubefirm.settings import GatewaySettings
-from kubefirm.store import documents, memories, vectors
+from kubefirm.store import companies, documents, memories, vectors
 from kubefirm.store.database import Database, Transaction
 
 Json = dict[str, Any]
@@ -64,15 +66,17 @@ class Recollection:
         return {"memories": found} | meaning.note
 
     async def for_brief(self, company_id: UUID, job: str) -> list[Json]:
+        """Without any that a guardrail blocks: one such memory would stop every later run of its agent."""
         async with self._database.transaction(company_id, lock=False) as tx:
-            if (cue := await memories.cue(tx, job)) is None:
+            if (cue := await memories.cue(tx, job)) is None or (company := await companies.load(tx)) is None:
                 return []
-            if cue.query is None:
-                return await memories.for_brief(tx, cue, {})
-            embedders = await memories.embedders(tx, cue.agent_id)
-        meaning = await self._meaning(company_id, embedders, cue.query, None, PATIENCE_AT_START)
+            embedders = await memories.embedders(tx, cue.agent_id) if cue.query else []
+        meaning = await self._meaning(company_id, embedders, cue.query or "", None, PATIENCE_AT_START)
         async with self._database.transaction(company_id, lock=False) as tx:
-            return await memories.for_brief(tx, cue, meaning.vectors)
+            found = await memories.for_brief(tx, cue, meaning.vectors)
+        screen = Screen(self._database, tokens.Bearer(company_id, tokens.NO_RUN), company.spec.guardrails)
+        blocks, _ = await screen.blocks("", [[memory["key"] or "", memory["content"]] for memory in found])
+        return [memory for memory, block in zip(found, blocks, strict=True) if not block]
 
     async def search(self, company_id: UUID, query: str, *, agent: str | None, limit: int, run: Run | None) -> Json:
         async with self._transaction(company_id) as tx:
@@ -108,10 +112,13 @@ class Recollection:
     async def _embed(self, company_id: UUID, embedder: str, text: str, run: Run | None, patience: float) -> Vector:
         if embedder == LOCAL:
             return list((await self._ask(f"/vector/{company_id}", patience, json={"text": text}))["vector"])
-        with suppress(TimeoutError):
+        try:
             async with asyncio.timeout(patience):
                 return await self._metered.embed_one(company_id, Embedder.named(embedder), text, run)
-        raise Refused(504, "CallTimeout", f"Embedder {embedder} did not answer in time.")
+        except TimeoutError:
+            raise Refused(504, "CallTimeout", f"Embedder {embedder} did not answer in time.") from None
+        except (ApiError, aiohttp.ClientError) as error:
+            raise Refused(503, "KubernetesUnavailable", "The gateway cannot read the provider's key.") from error
 
     async def _ask(self, path: str, patience: float, **request: Any) -> Json:
         try:

@@ -10,7 +10,7 @@ from aiohttp import web
 from kubefirm.gateway import forwarding, metrics, room
 from kubefirm.gateway.admission import Permit
 from kubefirm.gateway.books import Books, settlement_of
-from kubefirm.gateway.dialects import error_message, stream_error
+from kubefirm.gateway.dialects import error_message
 from kubefirm.gateway.refusals import Refused
 from kubefirm.gateway.transcript import Exchange, Transcript
 
@@ -60,7 +60,7 @@ class Relay:
             await self._send(events)
         if self._stream is not None:
             if failure and not reader.finished:
-                await self._send(stream_error(call.dialect, reason=failure.reason, message=str(failure)))
+                await self._send(call.dialect.stream_error(reason=failure.reason, message=str(failure)))
             else:
                 await self._send(reader.flush())
             return self._stream

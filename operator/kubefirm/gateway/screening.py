@@ -65,11 +65,14 @@ class Bench:
         return await asyncio.shield(job)
 
 
+_BENCH = Bench()  # the process's one
+
+
 class Screen:
     """One version of a company's guardrails, and what they have made of one run's messages."""
 
-    def __init__(self, database: Database, bench: Bench, bearer: Bearer, rules: Sequence[Guardrail]) -> None:
-        self._database, self._bench, self._bearer, self.rules = database, bench, bearer, rules
+    def __init__(self, database: Database, bearer: Bearer, rules: Sequence[Guardrail]) -> None:
+        self._database, self._bearer, self.rules = database, bearer, rules
         self._stages = {rule.stage for rule in rules}
         self._judged: dict[str, Finding | None] = {}  # by digest: what blocks that passage
         self._passed: set[tuple[str, str, bytes]] = set()  # turns and tools as they were sent
@@ -99,7 +102,7 @@ class Screen:
         keys, thorough = list(map(digest, said)), True
         known = {key: self._judged[key] for key in keys if key in self._judged}
         if new := {key: passage for key, passage in zip(keys, said, strict=True) if key not in known}:
-            found, thorough = await self._bench.judge(self._bearer.company_id, self.rules, "input", list(new.values()))
+            found, thorough = await _BENCH.judge(self._bearer.company_id, self.rules, "input", list(new.values()))
             await self._record("input", model, found)
             known |= zip(new, map(_block, found), strict=True)
             if thorough:
@@ -113,7 +116,7 @@ class Screen:
         if "output" not in self._stages:
             return None
         try:
-            found, _ = await self._bench.judge(self._bearer.company_id, self.rules, "output", passages.of_reply(reader))
+            found, _ = await _BENCH.judge(self._bearer.company_id, self.rules, "output", passages.of_reply(reader))
         except Refused as busy:
             return busy if self.withholds else None
         try:

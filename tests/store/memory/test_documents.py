@@ -13,7 +13,9 @@ from kubefirm.api.embedder import LOCAL
 from kubefirm.embedder import backlog, intake
 from kubefirm.embedder.model import MOST_TOKENS
 from kubefirm.gateway import forwarding
+from kubefirm.gateway.keys import Keys
 from kubefirm.gateway.refusals import Refused
+from kubefirm.kube.client import ApiError
 from kubefirm.rules.knowledge import Chunk, Place, Reading, Unusable
 from kubefirm.store import activity, documents, memories, vectors
 from tests import facts
@@ -201,6 +203,18 @@ async def test_out_of_budget_nothing_is_sent_and_words_still_find_it(paying, bil
     assert (await parts.search(firm, "paid leave")).sources == ["leave.txt"]
     await paying(firm, monthly_budget_usd=1)
     assert await parts.catch_up(firm, "paid/standin") == [LEAVE]
+
+
+async def test_words_still_find_it_while_the_key_cannot_be_read(paying, parts, monkeypatch):
+    async def unreachable(*_):
+        raise ApiError(500, "etcd is away")
+
+    firm = await paying()
+    await parts.ingest(firm, "leave.txt", LEAVE)
+    await parts.catch_up(firm, "paid/standin")
+    monkeypatch.setattr(Keys, "of", unreachable)
+    found = await parts.search(firm, "paid leave")
+    assert (found.sources, "cannot read the provider's key" in found.note) == (["leave.txt"], True)
 
 
 @pytest.mark.parametrize(("embedder", "reason"), [("paid/free", "ModelNotPriced"), ("other/x", "ProviderNotFound")])

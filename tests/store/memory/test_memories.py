@@ -115,3 +115,13 @@ async def test_a_brief_gets_the_most_relevant_of_many_and_starts_without_the_emb
     assert (len(told), told[0]["content"]) == (memories.IN_A_BRIEF, FACTS[2])
     await parts.server.close()
     assert len(await parts.recollection.for_brief(firm.id, job)) == memories.IN_A_BRIEF
+
+
+async def test_a_memory_that_would_get_every_model_call_blocked_is_in_no_brief(found, parts):
+    firm = await found(guardrails=[{"name": "keys", "stage": "input", "match": "password", "verdict": "block"}])
+    earlier = await firm.start()
+    await remember(firm, earlier, "Hunter2", key="password")
+    for fact in FACTS[:2]:
+        await remember(firm, earlier, fact)
+    told = await parts.recollection.for_brief(firm.id, (await firm.dispatch("next")).job_name)
+    assert [memory["content"] for memory in told] == [FACTS[1]]

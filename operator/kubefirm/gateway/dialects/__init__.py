@@ -1,10 +1,11 @@
 """The providers' APIs, one module per endpoint. All of it is parsing: nothing here does I/O."""
 
 from kubefirm.gateway.dialects.chat import Chat
+from kubefirm.gateway.dialects.checks import BadRequest
 from kubefirm.gateway.dialects.conversation import Message, ToolCall
-from kubefirm.gateway.dialects.dialect import BadRequest, Dialect
+from kubefirm.gateway.dialects.dialect import Dialect
 from kubefirm.gateway.dialects.embeddings import Embeddings
-from kubefirm.gateway.dialects.errors import error_body, error_message, stream_error
+from kubefirm.gateway.dialects.errors import error_body, error_message
 from kubefirm.gateway.dialects.headers import upstream_headers
 from kubefirm.gateway.dialects.messages import Messages
 from kubefirm.gateway.dialects.reader import Reader
@@ -19,7 +20,6 @@ __all__ = [
     "ToolCall",
     "error_body",
     "error_message",
-    "stream_error",
     "upstream_headers",
 ]
 

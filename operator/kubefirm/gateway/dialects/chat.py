@@ -6,19 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kubefirm.api.providers import Provider
+from kubefirm.gateway.dialects import checks
+from kubefirm.gateway.dialects.checks import OTHER_MODEL, SERVER_TOOL, listing, number, refuse
 from kubefirm.gateway.dialects.conversation import TEXTUAL, Message, ToolCall, parts_of, role_of, text_of, thoughts_of
-from kubefirm.gateway.dialects.dialect import (
-    OTHER_MODEL,
-    SERVER_TOOL,
-    Dialect,
-    input_bound,
-    least_output,
-    listing,
-    number,
-    refuse,
-    refuse_fields,
-    survey,
-)
+from kubefirm.gateway.dialects.dialect import Dialect
 from kubefirm.gateway.dialects.errors import words_of
 from kubefirm.gateway.dialects.openai_billing import pinned_tier, requested_tier, usage_of
 from kubefirm.gateway.dialects.reader import Reader
@@ -47,20 +38,20 @@ class Chat(Dialect):
     path = "/chat/completions"
 
     def demand(self, body: Json, size: int, headers: Mapping[str, str]) -> Demand:
-        request = survey(body, size)
+        request = checks.survey(body, size)
         messages, tools = listing(body, "messages", required=True), listing(body, "tools")
-        refuse_fields(body, _REFUSED)
+        checks.refuse_fields(body, _REFUSED)
         for tool in tools:
             if kind(tool) not in ("function", "custom", ""):
                 refuse(f"The tool {kind(tool)}", SERVER_TOOL)
         media = not TEXTUAL.issuperset(map(kind, parts_of(messages))) or _replays_audio(messages)
         plain = not media and not body.get("chat_template")  # a template can repeat its input at will
-        bound = input_bound(request.size, tools=bool(tools or body.get("functions")))
+        bound = checks.input_bound(request.size, tools=bool(tools or body.get("functions")))
         cap = min(filter(None, [number(body, name) for name in _CAPS]), default=None)
         return Demand(
             input_tokens=bound if plain else None,
             output_tokens=cap,
-            min_output_tokens=least_output(cap),
+            min_output_tokens=checks.least_output(cap),
             choices=max(number(body, name, most=128) or 1 for name in _MULTIPLIERS),
             uncapped_output_tokens=len(canonical(body["prediction"]).encode()) if body.get("prediction") else 0,
             long_cache=request.long_cache,
@@ -81,6 +72,9 @@ class Chat(Dialect):
 
     def messages(self, body: Json) -> list[Message]:
         return [_message(message) for message in objects(body.get("messages"))]
+
+    def stream_error(self, *, reason: str, message: str) -> bytes:
+        return super().stream_error(reason=reason, message=message).partition(b"\n")[2]  # its events have no names
 
     def stored_references(self, body: Json) -> list[str]:
         messages = objects(body.get("messages"))

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from kubefirm.api.providers import Provider
+from kubefirm.gateway.dialects.checks import BadRequest, refuse_fields, survey
 from kubefirm.gateway.dialects.conversation import Message
-from kubefirm.gateway.dialects.dialect import BadRequest, Dialect, refuse_fields, survey
+from kubefirm.gateway.dialects.dialect import Dialect
 from kubefirm.gateway.dialects.reader import Reader, sound_usage
 from kubefirm.gateway.dialects.shapes import Json, mapping
 from kubefirm.rules.prices import Demand

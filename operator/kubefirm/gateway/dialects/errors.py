@@ -1,14 +1,7 @@
 """Errors in each API's own shape, so that its SDK raises them as it would the provider's."""
 
-from typing import TYPE_CHECKING
-
-import orjson
-
 from kubefirm.api.providers import Api
 from kubefirm.gateway.dialects.shapes import Json, canonical, mapping, objects, parsed, string
-
-if TYPE_CHECKING:
-    from kubefirm.gateway.dialects.dialect import Dialect
 
 MAX_MESSAGE = 1000
 _TYPES = {
@@ -26,15 +19,6 @@ def error_body(api: Api, *, status: int, reason: str, message: str) -> Json:
     kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
     error = {"type": kind, "code": reason, "message": message}
     return {"type": "error", "error": error} if api == "anthropic" else {"error": error | {"param": None}}
-
-
-def stream_error(dialect: "Dialect", *, reason: str, message: str) -> bytes:
-    body = error_body(dialect.api, status=502, reason=reason, message=message)
-    if dialect.name == "responses":
-        # The documented event is flat, but the SDK raises only for one with an `error` in it.
-        body |= {"type": "error", "code": reason, "message": message, "param": None, "sequence_number": 0}
-    name = b"" if dialect.name == "chat" else b"event: error\n"
-    return name + b"data: " + orjson.dumps(body) + b"\n\n"
 
 
 def error_message(data: bytes) -> str:

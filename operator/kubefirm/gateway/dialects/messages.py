@@ -7,20 +7,10 @@ from typing import Any
 import orjson
 
 from kubefirm.api.providers import Provider
+from kubefirm.gateway.dialects import checks
+from kubefirm.gateway.dialects.checks import EXTRA_PASSES, OTHER_MODEL, SERVER_TOOL, listing, number, refuse
 from kubefirm.gateway.dialects.conversation import THOUGHTS, Message, ToolCall, parts_of, role_of, text_of, thoughts_of
-from kubefirm.gateway.dialects.dialect import (
-    EXTRA_PASSES,
-    OTHER_MODEL,
-    SERVER_TOOL,
-    Dialect,
-    input_bound,
-    least_output,
-    listing,
-    number,
-    refuse,
-    refuse_fields,
-    survey,
-)
+from kubefirm.gateway.dialects.dialect import Dialect
 from kubefirm.gateway.dialects.errors import words_of
 from kubefirm.gateway.dialects.headers import passed_on
 from kubefirm.gateway.dialects.reader import Reader, sound_usage
@@ -51,16 +41,17 @@ class Messages(Dialect):
     )
 
     def demand(self, body: Json, size: int, headers: Mapping[str, str]) -> Demand:
-        request = survey(body, size)
+        request = checks.survey(body, size)
         blocks = parts_of([*listing(body, "messages", required=True), {"content": body.get("system")}])
-        refuse_fields(body, _REFUSED)
+        checks.refuse_fields(body, _REFUSED)
         if body.get("inference_geo") not in (None, "global"):
             refuse("inference_geo", "the catalogue has no regional prices")
         for edit in objects(mapping(body.get("context_management")).get("edits")):
             if not kind(edit).startswith("clear_"):
                 refuse(f"The context_management edit {kind(edit)}", EXTRA_PASSES)
-        kinds = list(map(kind, blocks))
-        changes = [mapping(b.get("tool", b)) for b, what in zip(blocks, kinds, strict=True) if what in _TOOL_CHANGES]
+        kinds = set(map(kind, blocks))
+        changing = [block for block in blocks if kind(block) in _TOOL_CHANGES] if kinds & _TOOL_CHANGES else []
+        changes = [mapping(block.get("tool", block)) for block in changing]
         added = [change.get("definition") for change in changes]
         tools = listing(body, "tools") + objects(added)
         for tool in tools:
@@ -71,13 +62,15 @@ class Messages(Dialect):
             and _PLAIN_BLOCKS.issuperset(kinds)
             and not _continues_thread(body)
         )
-        bound = input_bound(request.size + _repeated_bytes(changes, tools), tools=bool(tools))
+        bound = checks.input_bound(request.size + _repeated_bytes(changes, tools), tools=bool(tools))
         cap = number(body, "max_tokens", least=0)
         betas = passed_on("anthropic", headers).get("anthropic-beta", "")
         return Demand(
             input_tokens=bound if plain else None,
             output_tokens=cap,
-            min_output_tokens=least_output(cap, _MIN_THINKING + 256) if _budget(body) else least_output(cap),
+            min_output_tokens=checks.least_output(cap, _MIN_THINKING + 256)
+            if _budget(body)
+            else checks.least_output(cap),
             long_cache=request.long_cache,
             service_tier=_speed(body),
             extended_window=1_000_000 if "context-1m" in betas else 0,

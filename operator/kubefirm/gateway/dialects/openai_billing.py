@@ -1,7 +1,7 @@
 """Service tiers and usage, which OpenAI's endpoints spell alike."""
 
 from kubefirm.api.providers import Provider
-from kubefirm.gateway.dialects.dialect import BadRequest
+from kubefirm.gateway.dialects.checks import BadRequest
 from kubefirm.gateway.dialects.reader import sound_usage
 from kubefirm.gateway.dialects.shapes import Json, mapping, natural, string
 from kubefirm.rules.prices import STANDARD, Usage

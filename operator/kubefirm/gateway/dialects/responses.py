@@ -3,20 +3,10 @@
 from collections.abc import Mapping
 
 from kubefirm.api.providers import Provider
+from kubefirm.gateway.dialects import checks
+from kubefirm.gateway.dialects.checks import EXTRA_PASSES, OTHER_MODEL, SERVER_TOOL, listing, number, refuse
 from kubefirm.gateway.dialects.conversation import TEXTUAL, Message, ToolCall, parts_of, role_of, text_of, thoughts_of
-from kubefirm.gateway.dialects.dialect import (
-    EXTRA_PASSES,
-    OTHER_MODEL,
-    SERVER_TOOL,
-    Dialect,
-    input_bound,
-    least_output,
-    listing,
-    number,
-    refuse,
-    refuse_fields,
-    survey,
-)
+from kubefirm.gateway.dialects.dialect import Dialect
 from kubefirm.gateway.dialects.errors import words_of
 from kubefirm.gateway.dialects.openai_billing import pinned_tier, requested_tier, usage_of
 from kubefirm.gateway.dialects.reader import Reader
@@ -69,9 +59,9 @@ class Responses(Dialect):
     )
 
     def demand(self, body: Json, size: int, headers: Mapping[str, str]) -> Demand:
-        request = survey(body, size)
+        request = checks.survey(body, size)
         items = [] if isinstance(body.get("input"), str) else listing(body, "input")
-        refuse_fields(body, _REFUSED)
+        checks.refuse_fields(body, _REFUSED)
         reasoning = mapping(body.get("reasoning"))
         if reasoning.get("mode") not in (None, "standard"):
             refuse("reasoning.mode", EXTRA_PASSES)
@@ -93,9 +83,9 @@ class Responses(Dialect):
         )
         cap = number(body, "max_output_tokens")
         return Demand(
-            input_tokens=input_bound(request.size, tools=bool(tools)) if plain else None,
+            input_tokens=checks.input_bound(request.size, tools=bool(tools)) if plain else None,
             output_tokens=cap,
-            min_output_tokens=least_output(cap),
+            min_output_tokens=checks.least_output(cap),
             long_cache=request.long_cache,
             audio=not plain,
             service_tier=requested_tier(body),
@@ -115,6 +105,11 @@ class Responses(Dialect):
     def stored_references(self, body: Json) -> list[str]:
         items = objects(body.get("input"))
         return _references(body, items, parts_of(items))
+
+    def _stream_error(self, reason: str, message: str) -> Json:
+        # The documented event is flat, but the SDK raises only for one with an `error` in it.
+        flat = {"type": "error", "code": reason, "message": message, "param": None, "sequence_number": 0}
+        return super()._stream_error(reason, message) | flat
 
 
 def _references(body: Json, items: list[Json], parts: list[Json]) -> list[str]:
