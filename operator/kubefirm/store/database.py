@@ -9,6 +9,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, LiteralString, Self, TypeVar
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 import orjson
 import psycopg
@@ -16,7 +17,7 @@ from psycopg import AsyncConnection
 from psycopg.rows import DictRow, dict_row
 from psycopg.types.json import Jsonb, set_json_dumps, set_json_loads
 from psycopg.types.string import StrDumperUnknown
-from psycopg_pool import AsyncConnectionPool
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
 from pydantic import BaseModel
 
 from kubefirm.rules.text import without_nul
@@ -27,6 +28,8 @@ Connection = AsyncConnection[DictRow]
 Row = TypeVar("Row", bound=BaseModel)
 Unavailable = psycopg.OperationalError
 
+PATIENCE = 10  # seconds, for a connection
+SHARE = 3  # of the connections, for one company's transactions
 CHANGES = "kubefirm"  # channels: to the controller, and to the gateways
 ERRANDS = "kubefirm_errands"
 CONNECT: dict[str, Any] = {
@@ -123,8 +126,9 @@ class Database:
         """A `confined` pool is under row-level security: it sees no rows but those of a transaction's company."""
         self.uri = uri
         self._confined = confined
+        self._shares: WeakValueDictionary[UUID, asyncio.Semaphore] = WeakValueDictionary()
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
-            uri, kwargs=CONNECT, configure=self._configure, min_size=2, max_size=size, timeout=10, open=False
+            uri, kwargs=CONNECT, configure=self._configure, min_size=2, max_size=size, timeout=PATIENCE, open=False
         )
 
     async def __aenter__(self) -> Self:
@@ -153,6 +157,20 @@ class Database:
                 if connection.broken:  # the server went away, so the idle connections are dead too
                     await self._pool.drain()
 
+    @asynccontextmanager
+    async def _share_of(self, company_id: UUID) -> AsyncIterator[None]:
+        """A busy company would otherwise have every connection waiting for its lock, and the others behind them."""
+        share = self._shares.setdefault(company_id, asyncio.Semaphore(SHARE))
+        try:
+            async with asyncio.timeout(PATIENCE):
+                await share.acquire()
+        except TimeoutError:
+            raise PoolTimeout(f"the company's other transactions took more than {PATIENCE} seconds") from None
+        try:
+            yield
+        finally:
+            share.release()
+
     async def fetch(self, sql: LiteralString, **parameters: Any) -> list[DictRow]:
         """One statement, in a transaction of its own."""
         async with self._connection() as connection:
@@ -161,7 +179,7 @@ class Database:
     @asynccontextmanager
     async def transaction(self, company_id: UUID, *, lock: bool = True) -> AsyncIterator[Transaction]:
         """Whatever changes a company's work or money takes this lock first, so nothing can deadlock."""
-        async with self._connection() as connection, connection.transaction():
+        async with self._share_of(company_id), self._connection() as connection, connection.transaction():
             cursor = await connection.execute("select * from enter(%s, %s)", (company_id, lock))
             transaction = Transaction(connection, company_id, **(await cursor.fetchall())[0])
             yield transaction
