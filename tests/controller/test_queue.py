@@ -8,7 +8,7 @@ from kubefirm.controller.queue import WorkQueue
 
 
 @asynccontextmanager
-async def working(work=None, *, batch=1, workers=1):
+async def working(work=None, *, batch=1, workers=1, give_way=3600):
     """A running queue, and a way to wait for the next items whose work succeeds."""
     done = asyncio.Queue()
 
@@ -21,7 +21,7 @@ async def working(work=None, *, batch=1, workers=1):
     async def take(count):
         return [await done.get() for _ in range(count)]
 
-    queue = WorkQueue("test", recorded, batch=batch)
+    queue = WorkQueue("test", recorded, batch=batch, give_way=give_way)
     running = asyncio.create_task(queue.run(workers=workers))
     try:
         async with asyncio.timeout(30):
@@ -120,3 +120,24 @@ async def test_chores_give_way_to_other_work_and_are_done_all_the_same():
     await done.wait()
     running.cancel()
     assert batches == [list(range(20)), ["tick", 20, 21], list(range(22, 42)), list(range(42, 50))]
+
+
+async def test_a_sweep_of_many_namespaces_gives_way_to_work_in_any_of_them():
+    async with working() as (queue, take):
+        for namespace in range(100):
+            queue.add_chore(f"firm-{namespace}", namespace)
+        queue.add("firm-70", "tick")
+        queue.add("new", "issue")
+        assert await take(102) == ["tick", "issue", *range(70), *range(71, 100), 70]
+
+
+async def test_chores_are_done_even_while_another_namespace_is_always_busy():
+    async def work(namespace, items):
+        queue.add("busy", "again")
+        await asyncio.sleep(0)
+
+    async with working(work, give_way=0.01) as (queue, take):
+        queue.add("busy", "again")
+        queue.add_chore("quiet", "chore")
+        while await take(1) != ["chore"]:
+            pass

@@ -18,6 +18,7 @@ from kubefirm.controller.pods import Pods
 from kubefirm.controller.policy import StatusPolicy
 from kubefirm.controller.reconciler import Reconciler
 from kubefirm.controller.secrets import SecretDirectory
+from kubefirm.controller.service_accounts import ServiceAccounts
 from kubefirm.controller.status import StatusWriter
 from kubefirm.controller.sweep import Sweeper
 from kubefirm.rules import approvals
@@ -123,7 +124,9 @@ class World:
         )
         self.passes, self.writes, self.filings = (Agenda(self, part) for part in (reconciler, writer, filed))
         self._notice = cache.on_news = reconciler.notice
-        self.sweep = Sweeper(api, database, cache, Pods(api, None), reconciler, namespaces=[self.namespace])._sweep
+        accounts = ServiceAccounts(api, cache)
+        sweeper = Sweeper(api, database, cache, Pods(api, None), reconciler, accounts, namespaces=[self.namespace])
+        self.sweep = sweeper._sweep
         api.watcher = cache
         await policy.refresh()
         await self.sweep()

@@ -93,7 +93,7 @@ async def serve(settings: ControllerSettings, *, signing_key: bytes) -> None:
             traces = Traces(database, settings.otlp_endpoint)
             runs.on_release = traces.soon
             queues.append(traces.queue)
-        sweeper = Sweeper(kube, database, cache, runs.pods, reconciler, namespaces=settings.namespaces)
+        sweeper = Sweeper(kube, database, cache, runs.pods, reconciler, accounts, namespaces=settings.namespaces)
         cache.on_news, cache.on_version, policy.on_change = on_news, vitals.saw, sweeper.soon
         vitals.checks += [queue.fault for queue in queues]
 
@@ -108,7 +108,6 @@ async def serve(settings: ControllerSettings, *, signing_key: bytes) -> None:
             sweeper.run(interval=settings.sweep_interval),
             directory.run(reconciler.notice),
             policy.run(),
-            accounts.run(interval=settings.sweep_interval),
             retention.run(database, days=settings.transcript_days),
             work(),
         )

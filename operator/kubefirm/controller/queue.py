@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
+import math
 import random
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Generic, TypeVar
 from uuid import UUID
@@ -18,44 +21,75 @@ logger = logging.getLogger(__name__)
 Item = TypeVar("Item", bound=Hashable)
 LONGEST_BACKOFF = 15.0
 STUCK_AFTER = 300.0
+IN_HAND = -math.inf
 
 _DEPTH = Gauge("kubefirm_queue_depth", "Items that wait for a worker.", ["queue"])
 _RETRIES = Counter("kubefirm_queue_retries", "Times that work failed and was put off.", ["queue"])
+
+
+@dataclass(slots=True)
+class _Backlog(Generic[Item]):
+    """A namespace's, from when it is first given work until all of that is done."""
+
+    items: dict[Item, None] = field(default_factory=dict)
+    chores: dict[Item, None] = field(default_factory=dict)
+    rank: float = math.inf  # its place in line, or IN_HAND
+
+    def take(self, most: int) -> list[Item]:
+        taken = list(islice(self.items, most))
+        # A few ride along with other work, or a namespace that is always busy would never be swept.
+        spare = min(most - len(taken), most // 10) if taken else most
+        taken = list(dict.fromkeys([*taken, *islice(self.chores, spare)]))
+        for item in taken:
+            self.items.pop(item, None)
+            self.chores.pop(item, None)
+        return taken
 
 
 class WorkQueue(Generic[Item]):
     """Items that pile up for a namespace are handed over together, so a burst costs few round trips."""
 
     def __init__(
-        self, name: str, work: Callable[[str, Sequence[Item]], Awaitable[None]], *, batch: int, pace: float = 0
+        self,
+        name: str,
+        work: Callable[[str, Sequence[Item]], Awaitable[None]],
+        *,
+        batch: int,
+        pace: float = 0,
+        give_way: float = 0,
     ) -> None:
-        """Under a steady trickle, a namespace rests for `pace` seconds between batches, which makes them larger."""
-        self._name, self._work, self._batch, self._pace = name, work, batch, pace
-        self._waiting: dict[str, dict[Item, None]] = {}  # has a namespace from when it is queued until it is done
-        self._chores: dict[str, dict[Item, None]] = {}
-        self._turns: asyncio.Queue[str] = asyncio.Queue()
+        """Under a steady trickle, a namespace rests for `pace` seconds between batches, which makes them larger.
+
+        One that has nothing but chores lets the others pass for `give_way` seconds.
+        """
+        self._name, self._work, self._batch, self._pace, self._give_way = name, work, batch, pace, give_way
+        self._backlogs: defaultdict[str, _Backlog[Item]] = defaultdict(_Backlog)
+        self._line: asyncio.PriorityQueue[tuple[float, str]] = asyncio.PriorityQueue()
         self._timers: dict[tuple[str, Item], tuple[float, asyncio.TimerHandle]] = {}
         self._busy_since: dict[str, float] = {}
         self._failures: dict[tuple[str, Item], int] = {}
         self._retries = _RETRIES.labels(name)
-        _DEPTH.labels(name).set_function(lambda: sum(map(len, list(self._waiting.values()))))
+        _DEPTH.labels(name).set_function(lambda: sum(len(backlog.items) for backlog in list(self._backlogs.values())))
 
     def add(self, namespace: str, item: Item, *, after: float = 0) -> None:
         if after > 0:
             self._add_later(namespace, item, after)
-            return
-        self._enter(namespace)[item] = None
+        else:
+            self._backlogs[namespace].items[item] = None
+            self._line_up(namespace)
 
     def add_chore(self, namespace: str, item: Item) -> None:
-        """For when the namespace has nothing else to do, so that a sweep makes no tick late."""
-        self._enter(namespace)
-        self._chores.setdefault(namespace, {})[item] = None
+        """For when there is nothing else to do, so that a sweep makes no tick late."""
+        self._backlogs[namespace].chores[item] = None
+        self._line_up(namespace)
 
-    def _enter(self, namespace: str) -> dict[Item, None]:
-        if namespace not in self._waiting:
-            self._waiting[namespace] = {}
-            self._turns.put_nowait(namespace)
-        return self._waiting[namespace]
+    def _line_up(self, namespace: str) -> None:
+        """It only ever moves forward. The place that it leaves is skipped when it comes up."""
+        backlog = self._backlogs[namespace]
+        rank = time.monotonic() + (0 if backlog.items else self._give_way)
+        if rank < backlog.rank:
+            backlog.rank = rank
+            self._line.put_nowait((rank, namespace))
 
     def _add_later(self, namespace: str, item: Item, delay: float) -> None:
         """The earliest timer wins. Whoever wanted a later one asks again when the item is worked."""
@@ -101,29 +135,32 @@ class WorkQueue(Generic[Item]):
 
     async def _worker(self) -> None:
         while True:
-            namespace = await self._turns.get()
-            waiting, chores = self._waiting[namespace], self._chores.get(namespace, {})
-            items = list(islice(waiting, self._batch))
-            # A few ride along with other work, or a namespace that is always busy would never be swept.
-            spare = min(self._batch - len(items), self._batch // 10) if items else self._batch
-            items = list(dict.fromkeys([*items, *islice(chores, spare)]))
-            failures = {item: self._failures.get((namespace, item)) for item in items}
-            for item in items:
-                waiting.pop(item, None)
-                chores.pop(item, None)
-            self._busy_since[namespace] = time.monotonic()
-            try:
-                await self._work(namespace, items)
-            except Exception as error:
-                self.retry(namespace, items, error)
-            del self._busy_since[namespace]
-            for item, before in failures.items():
-                if before and before == self._failures[namespace, item]:
-                    del self._failures[namespace, item]
-            if self._pace and 0 < len(waiting) < self._batch:
-                asyncio.get_running_loop().call_later(self._pace, self._turns.put_nowait, namespace)
-            elif waiting or self._chores.get(namespace):
-                self._turns.put_nowait(namespace)
+            rank, namespace = await self._line.get()
+            if (backlog := self._backlogs.get(namespace)) is None or backlog.rank != rank:
+                continue
+            backlog.rank = IN_HAND
+            await self._attempt(namespace, backlog.take(self._batch))
+            if self._pace and 0 < len(backlog.items) < self._batch:
+                asyncio.get_running_loop().call_later(self._pace, self._put_back, namespace)
             else:
-                del self._waiting[namespace]
-                self._chores.pop(namespace, None)
+                self._put_back(namespace)
+
+    async def _attempt(self, namespace: str, items: list[Item]) -> None:
+        failures = {item: self._failures.get((namespace, item)) for item in items}
+        self._busy_since[namespace] = time.monotonic()
+        try:
+            await self._work(namespace, items)
+        except Exception as error:
+            self.retry(namespace, items, error)
+        del self._busy_since[namespace]
+        for item, before in failures.items():
+            if before and before == self._failures[namespace, item]:
+                del self._failures[namespace, item]
+
+    def _put_back(self, namespace: str) -> None:
+        backlog = self._backlogs[namespace]
+        if backlog.items or backlog.chores:
+            backlog.rank = math.inf
+            self._line_up(namespace)
+        else:
+            del self._backlogs[namespace]

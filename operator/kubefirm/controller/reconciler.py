@@ -43,7 +43,7 @@ class Reconciler:
         self._settings, self._database, self._time_zones, self._cache = settings, database, time_zones, cache
         self._directory, self._writer, self._runs, self._filed = directory, writer, runs, filed
         self._policy, self._sites = policy, sites
-        self.queue: WorkQueue[Subject] = WorkQueue("reconcile", self._reconcile, batch=200, pace=0.05)
+        self.queue: WorkQueue[Subject] = WorkQueue("reconcile", self._reconcile, batch=200, pace=0.05, give_way=60)
 
     def serves(self, namespace: str) -> bool:
         return not self._settings.namespaces or namespace in self._settings.namespaces

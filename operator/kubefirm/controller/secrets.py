@@ -1,9 +1,10 @@
 """Which Secrets exist, and their keys' names. The gateway is asked: the controller may not read Secrets."""
 
 import asyncio
+import heapq
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import aiohttp
@@ -15,8 +16,8 @@ logger = logging.getLogger(__name__)
 Secret = tuple[str, str]  # namespace and name
 User = tuple[str, str, str]  # namespace, kind and name
 
-WHILE_AWAITED = 2.0
-OTHERWISE = 60.0
+# By whether a Secret is awaited: the seconds between questions about it, and the most questions in a second.
+PACE = {True: (2.0, 20), False: (60.0, 2)}
 UNUSED_AFTER = 3600.0  # each sweep asks anew for those still in use
 
 
@@ -47,17 +48,28 @@ class SecretDirectory:
 
     async def run(self, notice: Callable[[str, str, str], None]) -> None:
         while True:
-            await asyncio.sleep(WHILE_AWAITED / 2)
-            now = time.monotonic()
-            for secret, interest in list(self._interests.items()):
-                due = now - (interest.asked_at or now) > (WHILE_AWAITED if interest.awaited else OTHERWISE)
-                if now - interest.wanted_at > UNUSED_AFTER:
-                    del self._interests[secret]
-                    self.known.pop(secret, None)
-                elif due and await self._ask(secret, interest):
+            await asyncio.sleep(1)
+            for secret, interest in self._due():
+                if await self._ask(secret, interest):
                     users, interest.users, interest.awaited = interest.users, set(), False
                     for user in users:
                         notice(*user)
+
+    def _due(self) -> Iterator[tuple[Secret, _Interest]]:
+        """Of each sort, those that have waited longest. So more Secrets are asked for less often."""
+        now = time.monotonic()
+        for secret in [
+            secret for secret, interest in self._interests.items() if now - interest.wanted_at > UNUSED_AFTER
+        ]:
+            del self._interests[secret]
+            self.known.pop(secret, None)
+        for awaited, (interval, most) in PACE.items():
+            due = [
+                (interest.asked_at, secret)
+                for secret, interest in self._interests.items()
+                if interest.awaited == awaited and interest.asked_at and now - interest.asked_at > interval
+            ]
+            yield from ((secret, self._interests[secret]) for _, secret in heapq.nsmallest(most, due))
 
     async def _ask(self, secret: Secret, interest: _Interest) -> bool:
         """True if the answer is news. Without an answer, the last one stands."""

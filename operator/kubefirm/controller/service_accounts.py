@@ -1,6 +1,5 @@
 """The rightless ServiceAccounts whose tokens open a company's history to the plugin."""
 
-import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -19,13 +18,6 @@ class ServiceAccounts:
     def check(self, namespace: str) -> None:
         for name in (READER_ACCOUNT, INGESTER_ACCOUNT):
             self.queue.add(namespace, name)
-
-    async def run(self, *, interval: float) -> None:
-        """Nothing watches ServiceAccounts, so one that is deleted comes back within the interval."""
-        while True:
-            await asyncio.sleep(interval)
-            for namespace in {seen.namespace for seen in self._cache.everything() if seen.kind is COMPANY}:
-                self.check(namespace)
 
     async def _make(self, namespace: str, names: Sequence[str]) -> None:
         for name in names:

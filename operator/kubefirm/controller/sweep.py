@@ -12,13 +12,15 @@ from kubefirm.controller.cache import Cache
 from kubefirm.controller.passes import THE_COMPANY
 from kubefirm.controller.pods import Pods
 from kubefirm.controller.reconciler import Reconciler
+from kubefirm.controller.service_accounts import ServiceAccounts
 from kubefirm.kube.client import Kube, Resource
 from kubefirm.store import inventory
 from kubefirm.store.database import CHANGES, Database
 
 logger = logging.getLogger(__name__)
 
-ROUTINE_SIZE = 5000
+ROUTINE_SIZE = 5000  # objects that get a pass in a routine sweep
+COMPANY_SIZE = 20  # a Company's own pass costs as much as this many
 MOST_TURNS = 6
 
 
@@ -30,11 +32,12 @@ class Sweeper:
         cache: Cache,
         pods: Pods,
         reconciler: Reconciler,
+        accounts: ServiceAccounts,
         *,
         namespaces: Sequence[str],
     ) -> None:
         self._kube, self._database, self._cache, self._pods = kube, database, cache, pods
-        self._reconciler, self._namespaces = reconciler, namespaces
+        self._reconciler, self._accounts, self._namespaces = reconciler, accounts, namespaces
         self._due = asyncio.Event()
         self.swept = asyncio.Event()
 
@@ -66,7 +69,7 @@ class Sweeper:
     async def _sweep(self, *, turn: int | None = None) -> None:
         """Every object is compared with the cache, which queues what differs. After a gap all get a pass as well.
 
-        So they do in a routine sweep, unless there are very many: then Agents and Issues take turns.
+        So they do in a routine sweep, unless there are very many: then namespaces take turns.
         """
         # What was known before the listing began, and is not in it, is gone for certain.
         # A company outside the chart's namespaces is left as it is: it cannot be seen, so it is not known to be gone.
@@ -74,18 +77,23 @@ class Sweeper:
         known += [
             inventory.Entry(seen.namespace, seen.kind.name, seen.name, seen.uid) for seen in self._cache.everything()
         ]
-        listed = set()
+        listed = {}
         for kind, scope in product(KINDS.values(), self._namespaces or [""]):
             async for body in self._kube.list(Resource.of(kind), scope):
-                listed.add(body["metadata"]["uid"])
+                listed[body["metadata"]["uid"]] = COMPANY_SIZE if kind is COMPANY else 1
                 self._cache.put(kind, body)
         self._pods.forget_all()
-        turns = min(math.ceil(len(listed) / ROUTINE_SIZE), MOST_TURNS) or 1
         for namespace, kind_name, name, uid in known:
             if uid and uid not in listed:
                 self._cache.bury(KINDS[kind_name], namespace, name, uid)
+        self._queue_passes(known, size=sum(listed.values()), turn=turn)
+
+    def _queue_passes(self, known: list[inventory.Entry], *, size: int, turn: int | None) -> None:
+        turns = min(math.ceil(size / ROUTINE_SIZE), MOST_TURNS) or 1
+        for namespace, kind_name, name, uid in known:
+            if turn is not None and uid and hash(namespace) % turns != turn % turns:
+                continue
             if kind_name == COMPANY.name:
-                self._reconciler.queue.add(namespace, THE_COMPANY)
+                self._accounts.check(namespace)  # nothing watches them
             # Runs too go by way of a pass, which first checks that the database is the right one.
-            elif turn is None or uid is None or hash(uid) % turns == turn % turns:
-                self._reconciler.queue.add_chore(namespace, (kind_name, name))
+            self._reconciler.queue.add_chore(namespace, THE_COMPANY if kind_name == COMPANY.name else (kind_name, name))
