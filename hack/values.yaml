@@ -11,6 +11,3 @@ providers:
     api: anthropic
     baseURL: http://standin.kubefirm-standin:8080
     apiKeySecretRef: {name: standin-key, key: apiKey}
-
-tenants:
-  tenant-a: {monthlyBudgetUSD: 0.05, providers: [platform-claude]}

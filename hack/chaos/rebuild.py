@@ -8,10 +8,10 @@ from decimal import Decimal
 from pathlib import Path
 
 from hack.images.engines import CLUSTER
-from tests.e2e.cluster import CHART, RELEASE, Cluster, eventually, helm
+from tests.e2e.cluster import Cluster, as_documented, eventually
 from tests.e2e.firm import Firm, agent, chat, issue, tool
 
-BACKUP = Path(".dev/drill.dump")
+BACKUP = Path(".dev/drill")
 SPENDER = agent("spender", chat("output=1000"))
 DECLARED = (
     agent("boss", tool("create_issue", title="Help", assignee="helper")),
@@ -77,16 +77,15 @@ def main() -> None:
     namespace = f"drill-{secrets.token_hex(3)}"
     with closing(Cluster()) as cluster:
         spend = prepare(Firm(cluster, namespace).create_namespace())
-        BACKUP.write_bytes(cluster.backup())
+    BACKUP.mkdir(exist_ok=True)
+    as_documented("pg_dump", BACKUP)
     print(f"{namespace} has spent ${spend:f}. The database is in {BACKUP}.", flush=True)
 
     subprocess.run([CLUSTER, "down"], check=True)
     subprocess.run(["hack/up.sh"], check=True)
 
+    as_documented("pg_restore", BACKUP)
     with closing(Cluster()) as cluster:
-        cluster.kubectl("-n", RELEASE, "scale", "deployment", "--all", "--replicas=0")
-        cluster.restore(BACKUP.read_bytes())
-        helm("upgrade", "kubefirm", CHART, "--reuse-values", "--force-conflicts", "--wait")
         firm = Firm(cluster, namespace).create_namespace()
         resume(firm, spend, "-A")
         firm.delete_namespace()

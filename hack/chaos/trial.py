@@ -4,7 +4,7 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from statistics import median
 
 from hack.chaos.evidence import Evidence, Fault
@@ -16,12 +16,11 @@ from tests.e2e.cluster import Cluster
 
 def run(cluster: Cluster, *, seed: int, issues: int, faults: int) -> tuple[Evidence, list[Fault]]:
     chance, struck = random.Random(seed), []
-    with ExitStack() as undo:
-        for workload in ("controller", "gateway"):
-            path = f"/apis/apps/v1/namespaces/kubefirm-system/deployments/kubefirm-{workload}/scale"
-            undo.callback(cluster.scale, workload, cluster.request("GET", path)["spec"]["replicas"])
-            cluster.request("PATCH", path, {"spec": {"replicas": 2}})
-        load = undo.enter_context(closing(Load(cluster, seed=seed, issues=issues)))
+    with (
+        cluster.scaled("controller", 2),
+        cluster.scaled("gateway", 2),
+        closing(Load(cluster, seed=seed, issues=issues)) as load,
+    ):
         saboteur = Saboteur(cluster, load.firms, chance)
         with load.running():
             for number, kind in enumerate(plan(chance, faults), 1):

@@ -16,7 +16,8 @@ import yaml
 from kubernetes import client, config
 from psycopg.rows import dict_row
 
-CHART = Path(__file__).parents[2] / "charts" / "kubefirm"
+ROOT = Path(__file__).parents[2]
+CHART = ROOT / "charts" / "kubefirm"
 RELEASE = "kubefirm-system"
 STANDIN_URL = "http://standin.kubefirm-standin:8080"
 _LEADER = """select a.pid, host(a.client_addr) as address from pg_locks l join pg_stat_activity a using (pid)
@@ -28,9 +29,13 @@ def helm(*arguments, stdin=None):
     return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def in_postgres(*command, stdin=None):
-    where = ["kubectl", "exec", "-i", "-n", RELEASE, "kubefirm-postgres-0", "--"]
-    return subprocess.run([*where, *command], input=stdin, stdout=subprocess.PIPE, check=True, timeout=120).stdout
+def as_documented(program, folder):
+    """Runs the block of commands in docs/operations.md that has this program. `folder` stands for the checkout."""
+    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", (ROOT / "docs/operations.md").read_text())
+    (commands,) = (block for block in blocks if program in block)
+    if not (charts := folder / "charts").exists():
+        charts.symlink_to(CHART.parent)
+    subprocess.run(["bash", "-ec", commands], cwd=folder, stdin=subprocess.DEVNULL, check=True)
 
 
 def eventually(check, *, timeout=90, what=None):
@@ -44,6 +49,10 @@ def eventually(check, *, timeout=90, what=None):
             last = error
         time.sleep(pause := min(2 * pause, 0.3))
     raise AssertionError(f"waited {timeout} s for {what or check}; last saw {last!r}")
+
+
+def _target(workload):
+    return f"{'statefulset' if workload == 'postgres' else 'deployment'}/kubefirm-{workload}"
 
 
 class Refused(Exception):
@@ -170,28 +179,24 @@ class Cluster:
 
         return eventually(found)
 
-    def backup(self):
-        return in_postgres("pg_dump", "-U", "postgres", "--format=custom", "kubefirm")
-
-    def restore(self, backup):
-        in_postgres("dropdb", "-U", "postgres", "--force", "kubefirm")
-        in_postgres("pg_restore", "-U", "postgres", "--create", "--exit-on-error", "--dbname=postgres", stdin=backup)
-
     def scale(self, workload, replicas):
-        target = f"{'statefulset' if workload == 'postgres' else 'deployment'}/kubefirm-{workload}"
+        target = _target(workload)
         self.kubectl("scale", "-n", RELEASE, target, f"--replicas={replicas}")
         self.kubectl("rollout", "status", "-n", RELEASE, target, "--timeout=180s")
         eventually(lambda: len(self.pods_of(workload)) == replicas, what=f"{replicas} of {workload}")
 
     @contextmanager
-    def without(self, workload):
-        """Stops the controller, the gateway or postgres for a while. Only for disruptive tests."""
-        replicas = len(self.pods_of(workload))
+    def scaled(self, workload, replicas):
+        """Scales the controller, the gateway, the embedder or postgres for a while. Only for disruptive tests."""
+        before = int(self.kubectl("get", "-n", RELEASE, _target(workload), "--output=jsonpath={.spec.replicas}"))
         try:
-            self.scale(workload, 0)
+            self.scale(workload, replicas)
             yield
         finally:
-            self.scale(workload, replicas)
+            self.scale(workload, before)
+
+    def without(self, workload):
+        return self.scaled(workload, 0)
 
     @contextmanager
     def clock(self):

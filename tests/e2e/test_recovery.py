@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from hack.chaos import rebuild
-from tests.e2e.cluster import eventually
+from tests.e2e.cluster import as_documented, eventually
 from tests.e2e.firm import agent, chat, issue
 from tests.e2e.plugin import Plugin
 
@@ -69,24 +69,36 @@ def test_a_company_resumes_in_a_namespace_that_was_lost_without_the_controller_k
     rebuild.resume(firm, spend)
 
 
+def test_the_controller_notices_a_database_that_is_behind_status(firm, cluster):
+    firm.found(SPENDER, issue("done", "spender"))
+    firm.wait("issue/done", "Complete")
+    eventually(lambda: spent(firm) == firm.bill())
+
+    def noticed():  # a pass that is under way may move the position on again
+        cluster.sql("update bindings set position = 0 where namespace = %s", firm.namespace)
+        firm.nudge()
+        return "old backup" in str(firm.status("company/acme")["conditions"])
+
+    eventually(noticed)
+
+
 @pytest.mark.disruptive
-def test_an_old_backup_is_noticed_and_its_adoption_repeats_no_work(firm, cluster):
+def test_the_documented_restore_of_an_old_backup_repeats_no_work(firm, cluster, tmp_path):
     firm.found(SPENDER, issue("before", "spender"), issue("known", "spender", suspend=True))
     firm.wait("issue/before", "Complete")
-    backup = cluster.backup()
+    as_documented("pg_dump", tmp_path)
     firm.apply(issue("known", "spender"), issue("unknown", "spender"))
     for name in ("known", "unknown"):
         firm.wait(f"issue/{name}", "Complete")
     eventually(lambda: spent(firm) == firm.bill())
 
-    with cluster.without("controller"), cluster.without("gateway"), cluster.without("embedder"):
-        cluster.restore(backup)
+    as_documented("pg_restore", tmp_path)
     firm.apply(issue("after", "spender"))
 
     assert "old backup" in firm.wait("company/acme", "Stalled", "NeedsAdoption")["message"]
     firm.wait("issue/after", "Waiting", "NeedsAdoption")
     assert len(firm.runs()) == 1
-    firm.adopt()
+    firm.adopt("-A")
     for name in ("before", "known", "unknown", "after"):
         firm.wait(f"issue/{name}", "Complete")
     assert len(cluster.bill(firm.key)["calls"]) == 4
