@@ -24,8 +24,8 @@ test: lint ## Run lint, types and every test
 	@$(DEV) pytest -q -n 2 --ignore tests/e2e
 	@$(MAKE) --no-print-directory e2e
 
-quick: tools ## Run the tests of the rules, the store, the controller and the docs' links
-	@$(DEV) pytest -q -n 2 tests/rules tests/store tests/controller tests/docs
+quick: tools ## Run the tests of the rules and the docs, in under 30 seconds
+	@$(DEV) pytest -q -n 2 tests/rules tests/docs
 
 e2e: up ## Run the end-to-end tests alone
 	@$(DEV) hack/browser.sh
