@@ -4,14 +4,13 @@ import json
 import re
 import shlex
 from functools import reduce
-from unittest.mock import Mock
 
 import jsonschema
 import pytest
 import yaml
 
 from kubefirm.api.kinds import KINDS
-from kubefirm.cli import VERBS, main
+from kubefirm.cli import VERBS, parsers
 from tests.docs.test_links import PAGES, ROOT
 
 EXAMPLES = sorted(ROOT.glob("examples/**/*.yaml"))
@@ -84,17 +83,15 @@ def test_the_table_of_values_names_only_what_the_chart_has(item):
 
 
 @cases(found(r"(?m)^(?:[^`\n]*[|$#] +)?kubectl firm (.+)", PAGES + EXAMPLES))
-def test_the_plugin_parses_the_command(item, monkeypatch):
+def test_the_plugin_parses_the_command(item):
     words = shlex.split(re.split(r" [|>] ", item)[0], comments=True)
-    module, _ = main.verb_parser(words[0])
-    monkeypatch.setattr(module, "run", run := Mock(return_value=0))
-    monkeypatch.setattr(main, "connect", Mock())
-    assert (main.main(words), run.call_count) == (0, 1)
+    _, options = parsers.parse(words)
+    assert options.verb in words
 
 
 @cases(found(r"`kubectl firm ([a-z][^`]*)`"))
 def test_a_mention_names_a_verb_and_its_options(item):
     verb, *words = item.split()
     assert verb in VERBS
-    known = re.findall(r"--?[\w-]+", main.verb_parser(verb)[1].format_help())
+    known = re.findall(r"--?[\w-]+", parsers.verb_parser(verb)[1].format_help())
     assert {word for word in words if word.startswith("-")} <= set(known)
