@@ -68,10 +68,10 @@ def recipes(flavour: str) -> dict[str, Recipe]:
     debian = Recipe("kubefirm-debian", "hack/images/debian.Dockerfile", prepare=_bootstrap_debian)
     stage = Recipe("kubefirm", "Dockerfile", base=debian if flavour == "node" else None)
     installer = replace(stage, name="kubefirm-installer", target="installer", sources=("requirements/build.txt",))
-    wheel = ("README.md", "adapters", "migrations", "operator", "pyproject.toml")
-    model = ("hack/model.py", "requirements/model.txt")
+    # The very files that a plain `docker build .` gets.
+    context = tuple(line[1:] for line in Path(".dockerignore").read_text().splitlines() if line.startswith("!"))
     found = {
-        "kubefirm": replace(stage, sources=(*wheel, *model, "requirements/build.txt", "requirements/runtime.txt")),
+        "kubefirm": replace(stage, sources=context),
         "claude-code": replace(stage, name="kubefirm-claude-code", target="claude-code"),
         "testbed": Recipe(
             "kubefirm-testbed",
