@@ -22,7 +22,7 @@ from kubefirm.controller.service_accounts import ServiceAccounts
 from kubefirm.controller.status import StatusWriter
 from kubefirm.controller.sweep import Sweeper
 from kubefirm.rules import approvals
-from kubefirm.rules.lifecycle import Result
+from kubefirm.rules.results import Result
 from kubefirm.settings import ControllerSettings
 from kubefirm.store import approvals as approval_rows
 from kubefirm.store import companies, runs

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from kubefirm.api.fields import Name
 from kubefirm.rules import lifecycle
-from kubefirm.rules.lifecycle import Result, cancellation, failure
+from kubefirm.rules.results import Result, cancellation, failure, judged
 from tests.facts import NOW, agent, issue, issue_spec, refusal, run, source
 
 DONE, BROKE = Result(outcome="completed"), failure("Oops", "It broke.")
@@ -16,7 +16,7 @@ DONE, BROKE = Result(outcome="completed"), failure("Oops", "It broke.")
 def after(result, subject=None, *, refused=None, **retry):
     attempt = run(refusal=refused)
     begun = lifecycle.started(subject or issue())
-    return lifecycle.ended(begun, attempt, lifecycle.judged(attempt, result), spec=agent(retry=retry).spec, now=NOW)
+    return lifecycle.ended(begun, attempt, judged(attempt, result), spec=agent(retry=retry).spec, now=NOW)
 
 
 def edited(before, *, uid="first", **fields):

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from kubefirm.rules import pods
-from kubefirm.rules.lifecycle import Interruption
+from kubefirm.rules.results import Interruption
 from tests.facts import NOW, run
 
 RUNNING = {"running": {}}

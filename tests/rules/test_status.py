@@ -4,6 +4,7 @@ import orjson
 import pytest
 
 from kubefirm.rules import events, lifecycle, status
+from kubefirm.rules.results import Result
 from kubefirm.rules.waits import Wait, blocked, missing, stalled
 from tests.facts import NOW, account, accounts, agent, company, issue, run
 
@@ -37,7 +38,7 @@ def running():
 
 
 def ended(outcome, text="Words."):
-    result = lifecycle.Result(outcome=outcome, reason="Oops", message=text, permanent=True)
+    result = Result(outcome=outcome, reason="Oops", message=text, permanent=True)
     last = RUN.but(status=outcome, completed_at=NOW, reason="Oops", error_message=text, output_summary=text)
     moved = lifecycle.ended(lifecycle.started(issue()), last, result, spec=agent().spec, now=NOW)
     return status.of_issue(moved, accounts(), last_run=last)

@@ -5,6 +5,7 @@ from decimal import Decimal
 from uuid import uuid4
 
 from kubefirm.rules import lifecycle
+from kubefirm.rules.results import Result
 from kubefirm.store import agents, briefs, companies, issues, ledger, runs
 from tests import facts
 
@@ -72,7 +73,7 @@ class Firm:
 
     async def finish(self, run, outcome="completed", **result):
         async with self.gateway.transaction(self.id) as tx:
-            return await runs.finish(tx, run.id, lifecycle.Result(outcome=outcome, **result), by_agent=True)
+            return await runs.finish(tx, run.id, Result(outcome=outcome, **result), by_agent=True)
 
     def hold(self, run, usd, **fields):
         """An entry for `post`."""

@@ -6,6 +6,7 @@ import pytest
 from psycopg import errors
 
 from kubefirm.rules import lifecycle
+from kubefirm.rules.results import failure
 from kubefirm.rules.terms import Extra
 from kubefirm.store import issues, runs, teamwork
 from tests import facts
@@ -35,7 +36,7 @@ async def test_each_change_is_logged_with_its_transaction_or_not_at_all(found, g
 
     async def crash():
         async with gateway.transaction(firm.id) as tx:
-            await runs.finish(tx, run.id, lifecycle.failure("Oops", ""))
+            await runs.finish(tx, run.id, failure("Oops", ""))
             raise ConnectionError
 
     with pytest.raises(ConnectionError):

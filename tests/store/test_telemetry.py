@@ -11,7 +11,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from kubefirm import logs
 from kubefirm.controller.census import Census
 from kubefirm.controller.traces import Traces
-from kubefirm.rules.lifecycle import Result
+from kubefirm.rules.results import Result
 from kubefirm.store import runs, transcripts
 from kubefirm.store.database import Database
 from tests.facts import NOW

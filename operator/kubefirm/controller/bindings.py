@@ -14,6 +14,7 @@ from kubefirm.rules import bindings as rules
 from kubefirm.rules import lifecycle
 from kubefirm.rules.bindings import Adoption, Binding, Carried, Site
 from kubefirm.rules.facts import Company
+from kubefirm.rules.results import cancellation
 from kubefirm.rules.waits import Wait
 from kubefirm.store import activity, agents, bindings, companies, issues, ledger, runs
 
@@ -61,7 +62,7 @@ async def _adopt(this: Pass, site: Site, binding: Binding, adoption: Adoption, *
     outcome = "It starts anew." if adoption.fresh else "Its history is carried over."
     if await companies.load(tx):
         for run in await runs.live(tx):
-            await runs.finish(tx, run.id, lifecycle.cancellation("Its namespace was adopted."))
+            await runs.finish(tx, run.id, cancellation("Its namespace was adopted."))
         present = [] if adoption.fresh else [seen.uid for seen in objects]
         await bindings.unbind_objects(tx, present=present, refile=not adoption.fresh)
         if binding.stale:

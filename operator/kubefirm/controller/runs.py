@@ -18,7 +18,7 @@ from kubefirm.controller.queue import WorkQueue
 from kubefirm.kube.client import JOBS, ApiError, Conflict, Kube, NotFound
 from kubefirm.rules import pods
 from kubefirm.rules.facts import Run
-from kubefirm.rules.lifecycle import Result, failure
+from kubefirm.rules.results import Result, failure
 from kubefirm.rules.waits import Wait
 from kubefirm.settings import ControllerSettings
 from kubefirm.store import agents, bindings, runs

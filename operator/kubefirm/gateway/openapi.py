@@ -15,7 +15,7 @@ from kubefirm.gateway.mcp import endpoint
 from kubefirm.gateway.reading import ROUTES
 from kubefirm.gateway.tools import TOOLS
 from kubefirm.rules import triggers
-from kubefirm.rules.lifecycle import Result
+from kubefirm.rules.results import Result
 from kubefirm_adapters import wire
 
 Json = dict[str, Any]

@@ -15,7 +15,7 @@ from kubefirm.gateway.refusals import Refused, json_response, run_is_over
 from kubefirm.kube import reviews
 from kubefirm.kube.client import PODS, Kube, Object
 from kubefirm.rules import pods, tokens
-from kubefirm.rules.lifecycle import Result
+from kubefirm.rules.results import Result
 from kubefirm.rules.tokens import Bearer
 from kubefirm.store import agents, briefs, companies, runs
 from kubefirm.store.database import Database

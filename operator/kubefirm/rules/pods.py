@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from kubefirm.rules.facts import Run
-from kubefirm.rules.lifecycle import Interruption, Result, failure
+from kubefirm.rules.results import Interruption, Result, failure
 from kubefirm.rules.text import shorten
 from kubefirm.rules.waits import Wait
 

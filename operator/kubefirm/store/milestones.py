@@ -6,7 +6,7 @@ from prometheus_client import Counter, Histogram
 
 from kubefirm import logs
 from kubefirm.rules.facts import Run
-from kubefirm.rules.lifecycle import Interruption, Result
+from kubefirm.rules.results import Interruption, Result
 from kubefirm.store.database import Transaction
 
 logger = logging.getLogger("kubefirm.runs")

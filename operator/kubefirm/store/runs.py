@@ -8,7 +8,7 @@ from uuid import UUID
 
 from kubefirm.rules import lifecycle
 from kubefirm.rules.facts import Agent, Issue, Run
-from kubefirm.rules.lifecycle import Result
+from kubefirm.rules.results import Result, judged
 from kubefirm.rules.waits import Wait
 from kubefirm.store import activity, agents, approvals, comments, issues, ledger, milestones
 from kubefirm.store.database import Database, Transaction
@@ -173,7 +173,7 @@ async def finish(tx: Transaction, run_id: UUID, result: Result, *, by_agent: boo
     if run is None:
         return False
     spec = await agents.as_run_by(tx, run)
-    log, result = result.log, lifecycle.judged(run, result)
+    log, result = result.log, judged(run, result)
     if result.cost_usd:
         await ledger.book_reported(tx, run.id, result.cost_usd, model=spec.adapter.model or spec.adapter.type)
     failed = result.outcome == "failed"
