@@ -3,10 +3,13 @@
 from contextlib import suppress
 
 import psycopg
+import pytest
 
 from hack.bench.history import YEAR
 from kubefirm.store.history import agents, company, costs, issues, knowledge, oversight, pages, runs
 from kubefirm.store.history.pages import Paged, Query
+from kubefirm.store.migrate import migrate
+from tests.store.conftest import MOVABLE_CLOCK
 
 AGENTS, RUNS = 10, 6000
 # One key that is written at every run, and a verdict on each.
@@ -68,7 +71,17 @@ READS = [
 ]
 
 
-async def test_a_page_reads_a_small_part_of_a_year(found, store_uri):
+@pytest.fixture
+async def store_uri(database_uri):
+    """A database of its own, since the planner goes by all that is in one."""
+    await migrate(database_uri)
+    with psycopg.connect(database_uri) as owner:
+        owner.execute(MOVABLE_CLOCK)
+    return database_uri
+
+
+async def test_a_page_reads_a_small_part_of_a_year(found, set_clock, store_uri):
+    await set_clock("2030-03-02T12:00Z")  # costs reads its month, so let that be short
     firm = await found()
     for name in ("idle", *(f"agent-{n}" for n in range(AGENTS))):
         await firm.hire(name)
