@@ -64,6 +64,8 @@ def execute(
 def ending(code: int) -> str:
     if code == -signal.SIGKILL:
         return "was killed by signal 9, perhaps for want of memory"
+    if code == 128 + signal.SIGKILL:  # a shell's word for the same
+        return f"exited with code {code}, as when a program is killed for want of memory"
     return f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
 
 

@@ -34,7 +34,10 @@ def test_a_script_has_the_gateway_and_the_run_token_in_its_environment(pod):
     assert env["KUBEFIRM_TOKEN"] == env["OPENAI_API_KEY"] == env["ANTHROPIC_API_KEY"] == pod.token
 
 
-@pytest.mark.parametrize(("ending", "words"), [("exit 3", "exited with code 3"), ("kill -9 $$", "killed by signal 9")])
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [("exit 3", "exited with code 3"), ("kill -9 $$", "killed by signal 9"), ("exit 137", "want of memory")],
+)
 def test_a_failure_says_how_the_script_ended_and_its_last_words(pod, ending, words):
     result = pod.shell(f"echo half; seq 9999 >&2; echo no disk >&2; {ending}")
     assert (result["reason"], result["permanent"], result["summary"]) == ("CommandFailed", False, "half")

@@ -127,3 +127,8 @@ def test_the_org_chart_shows_each_agent_once_despite_cycles_orphans_and_depth():
     expected = ["ceo", "├─ cto", "│  └─ dev", "└─ pm", "lost", "a", "└─ b"]
     assert [branch + agent["name"] for branch, agent in lines] == expected
     assert len(list(tree([{"name": n, "reportsTo": n - 1} for n in range(2000)]))) == 2000
+
+
+def test_an_activity_entry_does_not_repeat_its_object():
+    entry = {"action": "approval.requested", "before": None, "after": {"action": "hire_agent", "subject": "Company/-"}}
+    assert figures.detail(entry) == "action: hire_agent"

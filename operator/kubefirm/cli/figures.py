@@ -95,5 +95,5 @@ def detail(entry: Mapping[str, Any]) -> str:
         if before.get(key) not in (None, value)
         else f"{key}: {shown(value)[: 8 if key == 'run' else None]}"
         for key, value in sorted(after.items(), key=lambda field: field[0] != "status")
-        if value is not None or before.get(key) is not None
+        if key != "subject" and (value is not None or before.get(key) is not None)  # that is the entry's object
     )

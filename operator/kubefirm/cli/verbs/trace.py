@@ -69,7 +69,7 @@ def _heading(run: Json) -> None:
 
 
 def _said(message: Json) -> str:
-    calls = [json.dumps(call, ensure_ascii=False) for call in message["toolCalls"] or ()]
+    calls = [f"{call['name']} {call['arguments']}" for call in message["toolCalls"] or ()]
     return "\n".join(filter(None, (message["content"], *calls)))
 
 
