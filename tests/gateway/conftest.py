@@ -130,3 +130,8 @@ def ops():
     with port:
         spec = {"name": "ops", "url": f"http://127.0.0.1:{port.getsockname()[1]}/mcp"}
         yield SimpleNamespace(deployed=deployed, up=up, spec=spec | {"headersSecretRef": {"name": "ops"}})
+
+
+@pytest.fixture(autouse=True)
+def stand_ins_on_loopback(monkeypatch):
+    monkeypatch.setattr(upstream, "OWN_POD", ())

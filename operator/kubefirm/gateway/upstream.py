@@ -2,12 +2,14 @@
 
 import errno
 import socket
-from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 
 import aiohttp
 
 # Cloud metadata services that are not on a link-local address: AWS, Google and Alibaba.
 _METADATA = frozenset(map(ip_address, ("fd00:ec2::254", "fd00:ec2::23", "fd20:ce::254", "100.100.100.200")))
+# The gateway's own pod, where a mesh's sidecar has its admin port. The unspecified addresses lead there too.
+OWN_POD = tuple(map(ip_network, ("127.0.0.0/8", "0.0.0.0/8", "::/127")))
 # These carry an IPv4 address in their last four bytes: IPv4-mapped, and NAT64.
 _CARRIERS = (IPv6Network("::ffff:0:0/96"), IPv6Network("64:ff9b::/96"))
 
@@ -19,14 +21,14 @@ def is_forbidden(host: str) -> bool:
         return True  # an old spelling, such as octal, that the C library would still dial
     if isinstance(address, IPv6Address) and any(address in network for network in _CARRIERS):
         address = IPv4Address(address.packed[-4:])
-    return address.is_link_local or address in _METADATA
+    return address.is_link_local or address in _METADATA or any(address in network for network in OWN_POD)
 
 
 def guarded_socket(target: aiohttp.AddrInfoType) -> socket.socket:
     """Judges the very address that is about to be dialled, so no trick of DNS or spelling gets past."""
     family, type_, protocol, _, address = target
     if is_forbidden(address[0]):
-        raise OSError(errno.EACCES, "the gateway refuses link-local and metadata addresses")
+        raise OSError(errno.EACCES, "the gateway refuses loopback, link-local and metadata addresses")
     return socket.socket(family, type_, protocol)
 
 
