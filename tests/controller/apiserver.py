@@ -43,7 +43,7 @@ class ApiServer:
 
     async def get(self, resource, namespace, name):
         if resource == NAMESPACES:
-            return {"metadata": {"uid": self.namespace_uid}}
+            return self.namespace_uid and {"metadata": {"uid": self.namespace_uid}}
         if resource.plural in BY_PLURAL:
             return self.objects.get((BY_PLURAL[resource.plural], name))
         policy = {"policyName": name, "validationActions": ["Deny"]}

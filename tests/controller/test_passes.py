@@ -373,3 +373,24 @@ async def test_an_old_backup_of_a_company_that_has_spent_nothing_is_adopted(worl
     await world.settle()
 
     assert (world.reason("issue/work"), await world.rows("cost_events")) == ("Running", [])
+
+
+@pytest.mark.parametrize(("departed", "then"), [(False, "Completed"), (True, "NeedsAdoption")])
+async def test_adopting_an_absent_namespace_gives_no_departed_companys_history_to_the_next(world, departed, then):
+    await completed(world, "done")
+    manifests = {key: body["spec"] for key, body in world.api.objects.items()}
+    if departed:
+        world.delete("company/acme")
+        await world.settle()
+    world.api.objects, world.api.namespace_uid = {}, None
+    await world.database.fetch("update bindings set stale = true where namespace = %(n)s", n=world.namespace)
+    await bindings.request_adoption(world.database, CLUSTER, world.namespace, Adoption(by="ada", fresh=False))
+    await world.restart()
+    await world.settle()
+
+    world.api.namespace_uid = "second"
+    for key, spec in manifests.items():
+        world.api.write(*key, spec=spec)
+    await world.settle()
+
+    assert world.reason("issue/done") == then

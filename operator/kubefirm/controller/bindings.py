@@ -60,7 +60,11 @@ async def _adopt(this: Pass, site: Site, binding: Binding, adoption: Adoption, *
         return
 
     outcome = "It starts anew." if adoption.fresh else "Its history is carried over."
-    if await companies.load(tx):
+    if company := await companies.load(tx):
+        if company.archived_at and site.namespace_uid is None and not adoption.fresh:
+            # Its people had left, and the next namespace of that name may be anyone's.
+            site = site._replace(namespace_uid=binding.namespace_uid)
+            outcome = "It was deleted. A new namespace of this name needs an adoption of its own."
         for run in await runs.live(tx):
             await runs.finish(tx, run.id, cancellation("Its namespace was adopted."))
         present = [] if adoption.fresh else [seen.uid for seen in objects]
