@@ -6,17 +6,18 @@ from typing import Any
 
 from hack.bench.stage import script
 from tests.e2e.cluster import STANDIN_URL
-from tests.e2e.firm import TESTBED, Firm, issue, token_holder
+from tests.e2e.firm import TESTBED, Firm, agent, issue
 
 CHAT = {"model": "standin", "max_tokens": 100, "messages": [{"role": "user", "content": "Say NONCE"}]}
 DIRECT: dict[str, Any] = {"url": f"{STANDIN_URL}/v1/chat/completions", "tokens": ["sk-dummy-direct"]}
 BUDGET = 100_000
+_KEEP_THE_TOKEN = 'echo "$KUBEFIRM_TOKEN" >/tmp/token; exec sleep infinity'
 
 
 class Driver:
     def __init__(self, firm: Firm) -> None:
         pod = {"image": TESTBED, "resources": {"requests": {"cpu": "10m"}}}
-        holder = token_holder("driver", pod=pod, monthlyBudgetUSD=BUDGET, maxRunCostUSD=BUDGET)
+        holder = agent("driver", _KEEP_THE_TOKEN, pod=pod, monthlyBudgetUSD=BUDGET, maxRunCostUSD=BUDGET)
         firm.found(holder, issue("load", "driver", budgetUSD=BUDGET), monthlyBudgetUSD=BUDGET)
         self._firm, self.token, self._job = firm, firm.token("load"), firm.running("load")["job_name"]
 

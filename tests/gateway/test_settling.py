@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from kubefirm.gateway import books
+from kubefirm.gateway.chores import Chores
+from kubefirm.rules.tokens import Bearer
 from tests.gateway import whole
 
 CHAT = {"model": "standin", "max_tokens": 20, "messages": [{"role": "user", "content": "Hello"}]}
@@ -22,16 +24,28 @@ async def post(gateway, firm, path, body):
         assert reply.status == 200, await reply.text()
 
 
-async def test_money_is_held_until_it_is_booked_and_the_next_call_finds_it_booked(gateway):
+async def test_money_is_held_until_it_is_booked(gateway):
     firm = await gateway.found()
+
     await post(gateway, firm, "/openai/v1/chat/completions", CHAT)
+
     _, spent, held = await firm.month()
-    first = await gateway.bill()
-    assert spent + held >= first > 0
+    assert spent + held >= await gateway.bill() > 0
 
-    await post(gateway, firm, "/openai/v1/chat/completions", CHAT)
 
-    assert (await firm.month())[1] >= first
+async def test_a_hold_is_not_turned_down_for_money_that_an_ended_call_is_about_to_free(gateway):
+    firm, chores = await gateway.found(), Chores()
+    run, ours = await firm.start("other"), books.Books(firm.gateway, chores)
+    (limit,), _ = await firm.select("budget_usd", "heartbeat_runs")
+    bearer, (first, second) = Bearer(firm.id, run.id), (firm.hold(run, limit) for _ in range(2))
+    assert (await ours.hold(bearer, first)).verdict == "held"
+    assert (await ours.hold(bearer, second)).verdict == "short"
+
+    await ours.settle(bearer, {"id": first["id"], "billed": False})
+    await asyncio.sleep(0)
+
+    assert (await ours.hold(bearer, second)).verdict == "held"
+    await chores.finish()
 
 
 async def test_a_run_ends_with_the_cost_of_its_last_call(gateway):

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from decimal import Decimal
+from itertools import groupby
 from uuid import uuid4
 
 from kubefirm.rules import lifecycle
@@ -91,14 +92,12 @@ class Firm:
         } | fields
 
     async def post(self, *entries):
-        """In this order: a settlement that follows a hold goes in a later batch, as it must in the gateway."""
-        batches = [[]]
-        for entry in entries:
-            if "billed" in entry and batches[-1] and "billed" not in batches[-1][-1]:
-                batches.append([])
-            batches[-1].append(entry)
-        answers = [answer for batch in batches for answer in await ledger.post(self.gateway, self.id, batch)]
-        return [answer["verdict"] if isinstance(answer, dict) else answer for answer in answers]
+        """Neighbours of one sort, holds or settlements, go in one batch."""
+        answers = []
+        for settling, batch in groupby(entries, lambda entry: "billed" in entry):
+            found = await (ledger.settle if settling else ledger.hold)(self.gateway, self.id, list(batch))
+            answers += found if settling else [answer["verdict"] for answer in found]
+        return answers
 
     async def expire(self):
         async with self.controller.transaction(self.id) as tx:

@@ -39,7 +39,7 @@ async def test_racing_calls_fill_each_limit_exactly(found, controller, gateway, 
     # Left to chance they seldom overlap, so no call may end until more are under way than fit.
     async with asyncio.timeout(30), controller.transaction(firm.id, lock=False) as tx:
         await tx.fetch("lock table holds in share mode")
-        calls = asyncio.gather(*(ledger.post(gateway, firm.id, [firm.hold(run, 1, platform=True)]) for _ in range(10)))
+        calls = asyncio.gather(*(ledger.hold(gateway, firm.id, [firm.hold(run, 1, platform=True)]) for _ in range(10)))
         while len(await tx.fetch("select pid from pg_locks where not granted")) < 4:  # noqa: ASYNC110
             await asyncio.sleep(0.005)
     answers = [answer for (answer,) in await calls]

@@ -17,13 +17,16 @@ MOST = 100
 class _Line(Generic[Entry, Answer]):
     sender: asyncio.Task[None]  # the loop keeps only a weak reference
     waiting: list[tuple[Entry, asyncio.Future[Answer]]] = field(default_factory=list)
+    latest: asyncio.Future[Answer] | None = None
     due: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Batches(Generic[Entry, Answer]):
     """A company has one batch under way at a time. It could not use more: each takes the company's lock."""
 
-    def __init__(self, send: Callable[[UUID, Sequence[Entry]], Awaitable[Sequence[Answer]]], *, linger: float) -> None:
+    def __init__(
+        self, send: Callable[[UUID, Sequence[Entry]], Awaitable[Sequence[Answer]]], *, linger: float = 0
+    ) -> None:
         self._send, self._linger = send, linger
         self._lines: dict[UUID, _Line[Entry, Answer]] = {}
 
@@ -33,9 +36,14 @@ class Batches(Generic[Entry, Answer]):
             line = self._lines[company_id] = _Line(asyncio.create_task(self._drain(company_id)))
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         line.waiting.append((entry, answer))
+        line.latest = answer
         if urgent:
             line.due.set()
         return answer
+
+    def latest(self, company_id: UUID) -> asyncio.Future[Answer] | None:
+        """The answer that comes last of those that the company still waits for."""
+        return line.latest if (line := self._lines.get(company_id)) else None
 
     async def _drain(self, company_id: UUID) -> None:
         line = self._lines[company_id]

@@ -1,14 +1,14 @@
 """The gateway's side of the ledger."""
 
 import asyncio
-from collections import defaultdict
 from contextlib import suppress
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 from uuid import UUID, uuid4
 
 from kubefirm.gateway.batches import Batches
 from kubefirm.gateway.chores import Chores, insist
+from kubefirm.gateway.spend_news import SpendNews
 from kubefirm.rules.budgets import Account, Refusal
 from kubefirm.rules.holds import Need
 from kubefirm.rules.prices import Tariff, Usage
@@ -18,8 +18,7 @@ from kubefirm.store import ledger
 from kubefirm.store.database import Database, Unavailable
 from kubefirm.store.ledger import Hold, Settlement
 
-STATUS_LAG = 1.0  # how long spend may take to show in status
-SETTLE_LAG = 0.01  # how long a settlement waits for a hold to share a commit with
+SETTLE_LAG = 0.02  # how long a settlement waits for others to share a commit with
 PATIENCE = 5.0  # how long a reply that was cut short is kept back for its run to be marked
 OTHER_REPLICAS = 0.25  # how often a waiting call looks for money that they have freed
 
@@ -64,18 +63,23 @@ def settlement_of(hold_id: UUID, tariff: Tariff, usage: Usage | None, *, billed:
 class Books:
     def __init__(self, database: Database, chores: Chores) -> None:
         self._database, self._chores = database, chores
-        self._batches: Batches[Hold | Settlement, Any] = Batches(partial(ledger.post, database), linger=SETTLE_LAG)
+        self._holds = Batches(partial(ledger.hold, database))
+        self._settlements = Batches(partial(ledger.settle, database), linger=SETTLE_LAG)
         self._freed: dict[UUID, asyncio.Event] = {}
-        self._spenders: dict[UUID, set[UUID]] = defaultdict(set)
+        self._news = SpendNews(database, chores)
 
     async def hold(self, bearer: Bearer, hold: Hold) -> Verdict:
+        settling = self._settlements.latest(bearer.company_id)
         try:
-            answer = await self._batches.submit(bearer.company_id, hold)
+            answer = await self._holds.submit(bearer.company_id, hold)
+            if settling and answer["verdict"] == "short":  # calls that have ended still held money
+                await asyncio.wait([settling])
+                answer = await self._holds.submit(bearer.company_id, hold)
         except Unavailable:
             # The hold may have been committed all the same, and no call will be made on it.
             self._chores.start(self._settle(bearer, Settlement(id=hold["id"], billed=False)))
             raise
-        self._spent_by(bearer)
+        self._news.add(bearer)
         short = [Account.model_validate(account) for account in answer.get("accounts", ())]
         return Verdict(answer["verdict"], answer.get("seconds", 0), short)
 
@@ -91,8 +95,9 @@ class Books:
     async def _settle(self, bearer: Bearer, settlement: Settlement, refusal: Refusal | None = None) -> None:
         if refusal:
             await insist(partial(self.refuse, bearer, refusal), what="marking a run as cut short")
-        await insist(partial(self._batches.submit, bearer.company_id, settlement, urgent=False), what="a settlement")
-        self._spent_by(bearer)
+        submit = partial(self._settlements.submit, bearer.company_id, settlement, urgent=refusal is not None)
+        await insist(submit, what="a settlement")
+        self._news.add(bearer)
         if freed := self._freed.pop(bearer.company_id, None):
             freed.set()
 
@@ -104,22 +109,10 @@ class Books:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._freed.setdefault(company_id, asyncio.Event()).wait(), OTHER_REPLICAS)
 
-    def _spent_by(self, bearer: Bearer) -> None:
-        if bearer.company_id not in self._spenders:
-            self._chores.start(self._announce(bearer.company_id))
-        self._spenders[bearer.company_id].add(bearer.run_id)
-
-    async def _announce(self, company_id: UUID) -> None:
-        await asyncio.sleep(STATUS_LAG)
-        run_ids = self._spenders.pop(company_id)
-        with suppress(Unavailable):  # the controller sweeps when Postgres is back
-            async with self._database.transaction(company_id, lock=False) as tx:
-                await ledger.announce_spend(tx, run_ids)
-
 
 async def wait_until_settled(database: Database, bearer: Bearer) -> None:
     """So that a run ends with its last call's cost, whichever replica has it. A call in flight is booked later."""
-    for _ in range(50):
+    for _ in range(25):
         async with database.transaction(bearer.company_id, lock=False) as tx:
             if not await ledger.has_holds(tx, bearer.run_id):
                 return

@@ -37,16 +37,17 @@ class Exchange(NamedTuple):
 class Transcript:
     def __init__(self, database: Database, chores: Chores) -> None:
         self._database, self._chores = database, chores
-        self._batches: Batches[tuple[list[Row], list[Row]], None] = Batches(self._write, linger=0.02)
+        self._batches: Batches[tuple[list[Row], list[Row]], None] = Batches(self._write, linger=0.05)
 
     def add(self, caller: Caller, exchange: Exchange) -> None:
         room.keep_for(self._chores.start(self._add(caller, exchange)))
 
     async def _add(self, caller: Caller, exchange: Exchange) -> None:
         entry = rows(caller, exchange)
-        await insist(
-            partial(self._batches.submit, caller.bearer.company_id, entry, urgent=False), what="recording a step"
-        )
+        # A tool call is recorded as it is served, and the model call that asked for it must come first.
+        urgent = any(message.tool_calls for message in exchange.reply)
+        submit = partial(self._batches.submit, caller.bearer.company_id, entry, urgent=urgent)
+        await insist(submit, what="recording a step")
 
     async def _write(self, company_id: UUID, entries: Sequence[tuple[list[Row], list[Row]]]) -> list[None]:
         await transcripts.record(

@@ -41,19 +41,19 @@ class Settlement(TypedDict):
     reported: NotRequired[bool]
 
 
-_POST = "select * from post(%(company)s, %(settlements)s, %(holds)s)"
+async def hold(database: Database, company_id: UUID, holds: Sequence[Hold]) -> list[dict[str, Any]]:
+    """The verdict on each, in one round trip."""
+    sql = "select verdicts from post(%(company)s, '[]', %(holds)s)"
+    (row,) = await database.fetch(sql, company=company_id, holds=Jsonb(holds))
+    return list(row["verdicts"])
 
 
-async def post(database: Database, company_id: UUID, entries: Sequence[Hold | Settlement]) -> list[Any]:
-    """One round trip, settlements first. A settlement answers whether it found its hold, and a hold its verdict."""
-    (row,) = await database.fetch(
-        _POST,
-        company=company_id,
-        settlements=Jsonb([entry for entry in entries if "billed" in entry]),
-        holds=Jsonb([entry for entry in entries if "billed" not in entry]),
-    )
-    settled, verdicts = dict.fromkeys(row["settled"] or (), True), iter(row["verdicts"])
-    return [settled.pop(entry["id"], False) if "billed" in entry else next(verdicts) for entry in entries]
+async def settle(database: Database, company_id: UUID, settlements: Sequence[Settlement]) -> list[bool]:
+    """Whether each found its hold, in one round trip."""
+    sql = "select settled from post(%(company)s, %(settlements)s, '[]')"
+    (row,) = await database.fetch(sql, company=company_id, settlements=Jsonb(settlements))
+    found = dict.fromkeys(row["settled"] or (), True)
+    return [found.pop(settlement["id"], False) for settlement in settlements]
 
 
 async def _settle(tx: Transaction, settlements: list[Any]) -> None:
