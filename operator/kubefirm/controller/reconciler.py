@@ -129,7 +129,9 @@ class Reconciler:
                 self._writer.put(seen, status.unaccepted(wait if subject == THE_COMPANY else wait.passed_down()))
 
     async def _look_up_secrets(self, namespace: str, declared: list[Seen], subjects: Sequence[Subject]) -> None:
-        if not subjects:
+        if not declared:
+            self._directory.forget(namespace)
+        if not declared or not subjects:
             return
         keys = list(secrets.of_routes(await providers_in(self._database, namespace)))
         for company in declared:

@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import aiohttp
@@ -55,21 +55,27 @@ class SecretDirectory:
                     for user in users:
                         notice(*user)
 
-    def _due(self) -> Iterator[tuple[Secret, _Interest]]:
-        """Of each sort, those that have waited longest. So more Secrets are asked for less often."""
-        now = time.monotonic()
-        for secret in [
-            secret for secret, interest in self._interests.items() if now - interest.wanted_at > UNUSED_AFTER
-        ]:
+    def forget(self, namespace: str) -> None:
+        """It has no Company, so nothing there is waited for."""
+        self._drop([secret for secret in self._interests if secret[0] == namespace])
+
+    def _drop(self, secrets: list[Secret]) -> None:
+        for secret in secrets:
             del self._interests[secret]
             self.known.pop(secret, None)
+
+    def _due(self) -> list[tuple[Secret, _Interest]]:
+        """Of each sort, those that have waited longest. So more Secrets are asked for less often."""
+        now, found = time.monotonic(), []
+        self._drop([secret for secret, interest in self._interests.items() if now - interest.wanted_at > UNUSED_AFTER])
         for awaited, (interval, most) in PACE.items():
             due = [
                 (interest.asked_at, secret)
                 for secret, interest in self._interests.items()
                 if interest.awaited == awaited and interest.asked_at and now - interest.asked_at > interval
             ]
-            yield from ((secret, self._interests[secret]) for _, secret in heapq.nsmallest(most, due))
+            found += [(secret, self._interests[secret]) for _, secret in heapq.nsmallest(most, due)]
+        return found
 
     async def _ask(self, secret: Secret, interest: _Interest) -> bool:
         """True if the answer is news. Without an answer, the last one stands."""
