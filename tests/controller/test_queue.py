@@ -141,3 +141,18 @@ async def test_chores_are_done_even_while_another_namespace_is_always_busy():
         queue.add_chore("quiet", "chore")
         while await take(1) != ["chore"]:
             pass
+
+
+async def test_what_is_gathered_waits_and_is_worked_in_one_batch(monkeypatch):
+    monkeypatch.setattr("kubefirm.controller.queue.GATHER_FOR", 0.01)
+    batches = []
+
+    async def work(namespace, items):
+        batches.append(items)
+
+    async with working(work, batch=10) as (queue, take):
+        for item in ("agent", "company", "agent"):
+            queue.gather("a", item)
+        queue.add("a", "issue")
+        await take(3)
+    assert batches == [["issue"], ["agent", "company"]]

@@ -26,6 +26,7 @@ from kubefirm.rules.results import Result
 from kubefirm.settings import ControllerSettings
 from kubefirm.store import approvals as approval_rows
 from kubefirm.store import companies, runs
+from kubefirm.store.database import CHANGES
 from tests.controller.apiserver import ApiServer, merged
 
 CLUSTER = "cluster"
@@ -61,6 +62,9 @@ class Agenda:
             self.waiting[item] = None
 
     add_chore = add
+
+    def gather(self, namespace, item):
+        self.add(namespace, item, after=1)
 
     async def each(self, namespace, work):
         for job in work.values():
@@ -118,7 +122,7 @@ class World:
             sites=Sites(api, CLUSTER),
             directory=SecretDirectory(self.gateway),
             writer=writer,
-            runs=SimpleNamespace(queue=SimpleNamespace(add=lambda *_: None)),
+            runs=SimpleNamespace(queue=SimpleNamespace(add=lambda *_: None, gather=lambda *_: None)),
             filed=filed,
             policy=policy,
         )
@@ -137,7 +141,7 @@ class World:
 
     async def settle(self, *, batch=200):
         """Works until nothing is due, with time for the timers that gather status writes."""
-        for _ in range(2):
+        for _ in range(3):
             for _ in range(200):
                 if not any([await agenda.step(batch) for agenda in (self.passes, self.writes, self.filings)]):
                     break
@@ -175,8 +179,8 @@ class World:
             if run.status == "pending":
                 await runs.start(tx, run, pod_uid="pod", limit=timedelta(hours=1), brief={})
             await act(tx, run)
-        for kind, name in tx.changed:
-            self._notice(self.namespace, kind, name)
+        for channel, kind, name in tx.hints:
+            self._notice(self.namespace, kind, name, hurry=channel == CHANGES)
 
     async def start(self, issue):
         await self._in_run(issue, lambda tx, run: asyncio.sleep(0))

@@ -35,7 +35,7 @@ async def dispatch(this: Pass, company: Company) -> None:
     new_runs = {run.issue_id: run for run in await runs.load(tx, [dispatch.id for dispatch in dispatches])}
     for _, issue in moves:
         run = new_runs[issue.id]
-        this.revisit([(AGENT.name, run.agent)], after=0.5)
+        this.refreshes.append((AGENT.name, run.agent))
         if run.live:
             this.new_runs.append(run.id)
             this.report(

@@ -43,6 +43,7 @@ class Pass:
     statuses: dict[Seen, Status] = field(default_factory=dict)
     committed: dict[str, frozenset[str]] = field(default_factory=dict)  # by uid: the mail that has been taken in
     revisits: list[tuple[Subject, float]] = field(default_factory=list)
+    refreshes: list[Subject] = field(default_factory=list)  # those whose figures have moved, which can wait a moment
     new_runs: list[UUID] = field(default_factory=list)
     filed: list[Subject] = field(default_factory=list)  # the operator's own, whose objects are due to come or go
 
@@ -77,6 +78,6 @@ class Pass:
         if seen and row.source and (seen.uid, seen.generation) == (row.source.uid, row.source.generation):
             self.statuses[seen] = status.with_approvals(projection, approvals)
 
-    def revisit(self, subjects: Iterable[Subject], *, at: datetime | None = None, after: float = 0) -> None:
-        delay = (at - self.tx.now).total_seconds() if at else after
+    def revisit(self, subjects: Iterable[Subject], *, at: datetime | None = None) -> None:
+        delay = (at - self.tx.now).total_seconds() if at else 0
         self.revisits += [(subject, delay) for subject in subjects]

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 Item = TypeVar("Item", bound=Hashable)
 LONGEST_BACKOFF = 15.0
 STUCK_AFTER = 300.0
+GATHER_FOR = 1.0
 IN_HAND = -math.inf
 
 _DEPTH = Gauge("kubefirm_queue_depth", "Items that wait for a worker.", ["queue"])
@@ -64,6 +65,7 @@ class WorkQueue(Generic[Item]):
         """
         self._name, self._work, self._batch, self._pace, self._give_way = name, work, batch, pace, give_way
         self._backlogs: defaultdict[str, _Backlog[Item]] = defaultdict(_Backlog)
+        self._gathered: defaultdict[str, dict[Item, None]] = defaultdict(dict)
         self._line: asyncio.PriorityQueue[tuple[float, str]] = asyncio.PriorityQueue()
         self._timers: dict[tuple[str, Item], tuple[float, asyncio.TimerHandle]] = {}
         self._busy_since: dict[str, float] = {}
@@ -77,6 +79,16 @@ class WorkQueue(Generic[Item]):
         else:
             self._backlogs[namespace].items[item] = None
             self._line_up(namespace)
+
+    def gather(self, namespace: str, item: Item) -> None:
+        """Adds it within a second, together with all else that the namespace gathers until then."""
+        if namespace not in self._gathered:
+            asyncio.get_running_loop().call_later(GATHER_FOR, self._add_gathered, namespace)
+        self._gathered[namespace][item] = None
+
+    def _add_gathered(self, namespace: str) -> None:
+        self._backlogs[namespace].items |= self._gathered.pop(namespace)
+        self._line_up(namespace)
 
     def add_chore(self, namespace: str, item: Item) -> None:
         """For when there is nothing else to do, so that a sweep makes no tick late."""

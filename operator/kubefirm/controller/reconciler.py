@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 from uuid import UUID, uuid4
 
 from kubefirm.api.kinds import AGENT, COMPANY, ISSUE, KINDS
@@ -48,12 +49,11 @@ class Reconciler:
     def serves(self, namespace: str) -> bool:
         return not self._settings.namespaces or namespace in self._settings.namespaces
 
-    def notice(self, namespace: str, kind: str, name: str) -> None:
+    def notice(self, namespace: str, kind: str, name: str, *, hurry: bool = True) -> None:
         """Something about this object or run may have changed."""
-        if kind == "Run":
-            self._runs.queue.add(namespace, UUID(name))
-        else:
-            self.queue.add(namespace, THE_COMPANY if kind == COMPANY.name else (kind, name))
+        queue: WorkQueue[Any] = self._runs.queue if kind == "Run" else self.queue
+        item = UUID(name) if kind == "Run" else THE_COMPANY if kind == COMPANY.name else (kind, name)
+        (queue.add if hurry else queue.gather)(namespace, item)
 
     async def _reconcile(self, namespace: str, subjects: Sequence[Subject]) -> None:
         if not self.serves(namespace):
@@ -90,6 +90,8 @@ class Reconciler:
             self._writer.put(found, projection, this.committed.get(found.uid, frozenset()))
         for subject, delay in this.revisits:
             self.queue.add(namespace, subject, after=delay)
+        for subject in this.refreshes:
+            self.queue.gather(namespace, subject)
         for subject in this.filed:
             self._filed.queue.add(namespace, subject)
 
@@ -113,9 +115,9 @@ class Reconciler:
             await agents.report(this, company, staff)
         if thorough:
             await companies.report(this, company, approvals)
-        # Its counts may have moved, and its position does at the commit. Once a second is enough for those.
+        # Its counts may have moved, and its position does at the commit.
         if not thorough or this.tx.activity:
-            this.revisit([THE_COMPANY], after=1)
+            this.refreshes.append(THE_COMPANY)
         return True
 
     def _objects(self, namespace: str, subject: Subject) -> list[Seen]:

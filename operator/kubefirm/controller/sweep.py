@@ -15,7 +15,7 @@ from kubefirm.controller.reconciler import Reconciler
 from kubefirm.controller.service_accounts import ServiceAccounts
 from kubefirm.kube.client import Kube, Resource
 from kubefirm.store import inventory
-from kubefirm.store.database import CHANGES, Database
+from kubefirm.store.database import CHANGES, FIGURES, Database
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +43,11 @@ class Sweeper:
 
     async def listen(self) -> None:
         """Passes on what the gateway changes in Postgres, and sweeps after any gap in that."""
-        async for hint in self._database.listen(CHANGES):
-            self._reconciler.notice(*hint.split()) if hint else self.soon()
+        async for hint in self._database.listen(CHANGES, FIGURES):
+            if hint and hint.payload:
+                self._reconciler.notice(*hint.payload.split(), hurry=hint.channel == CHANGES)
+            else:
+                self.soon()
 
     def soon(self) -> None:
         self._due.set()

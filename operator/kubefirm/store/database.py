@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 import orjson
 import psycopg
-from psycopg import AsyncConnection
+from psycopg import AsyncConnection, Notify
 from psycopg.rows import DictRow, dict_row
 from psycopg.types.json import Jsonb, set_json_dumps, set_json_loads
 from psycopg.types.string import StrDumperUnknown
@@ -30,7 +30,7 @@ Unavailable = psycopg.OperationalError
 
 PATIENCE = 10  # seconds, for a connection
 SHARE = 3  # of the connections, for one company's transactions
-CHANGES = "kubefirm"  # channels: to the controller, and to the gateways
+CHANGES, FIGURES = "kubefirm", "kubefirm_figures"  # channels to the controller, and one to the gateways
 ERRANDS = "kubefirm_errands"
 CONNECT: dict[str, Any] = {
     "autocommit": True,
@@ -77,7 +77,7 @@ class Transaction:
     now: datetime
     today: date
     activity: list[dict[str, Any]] = field(default_factory=list)
-    changed: set[tuple[str, str]] = field(default_factory=set)
+    hints: set[tuple[str, str, str]] = field(default_factory=set)  # a channel, a kind and a name
     has_errands: bool = False
     afterwards: list[Callable[[], None]] = field(default_factory=list)  # called once it has committed
 
@@ -93,7 +93,11 @@ class Transaction:
 
     def tell_controller(self, kind: str, name: str) -> None:
         """Once this commits, the controller looks at that object or run again."""
-        self.changed.add((kind, name))
+        self.hints.add((CHANGES, kind, name))
+
+    def refresh(self, kind: str, name: str) -> None:
+        """The same without hurry, for a change that only status has to show."""
+        self.hints.add((FIGURES, kind, name))
 
     def tell_gateways(self) -> None:
         """Once this commits, they look for errands."""
@@ -110,8 +114,8 @@ class Transaction:
             self.activity,
         )
         await self.each(
-            f"select pg_notify('{CHANGES}', hint) from jsonb_array_elements_text(%(rows)s) hint",
-            [f"{self.namespace} {kind} {name}" for kind, name in self.changed],
+            "select pg_notify(hint ->> 0, hint ->> 1) from jsonb_array_elements(%(rows)s) hint",
+            [(channel, f"{self.namespace} {kind} {name}") for channel, kind, name in self.hints],
         )
 
 
@@ -187,15 +191,15 @@ class Database:
         for call in transaction.afterwards:
             call()
 
-    async def listen(self, channel: LiteralString) -> AsyncIterator[str | None]:
-        """What is said on the channel, for ever. None stands for a gap, in which anything may have been said."""
+    async def listen(self, *channels: LiteralString) -> AsyncIterator[Notify | None]:
+        """What is said on the channels, for ever. None stands for a gap, in which anything may have been said."""
         while True:
             try:
                 async with await AsyncConnection.connect(self.uri, **CONNECT) as connection:
-                    await connection.execute(f"listen {channel}")
+                    await connection.execute("; ".join(f"listen {channel}" for channel in channels))
                     yield None
                     async for notification in connection.notifies():
-                        yield notification.payload
+                        yield notification
             except Unavailable as error:
                 logger.warning("lost the database's notifications: %s", error)
                 await asyncio.sleep(1)

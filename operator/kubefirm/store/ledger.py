@@ -148,6 +148,6 @@ async def announce_spend(tx: Transaction, run_ids: Collection[UUID]) -> None:
            where r.id = any (%(ids)s)""",
         ids=list(run_ids),
     )
-    tx.tell_controller("Company", "-")
+    tx.refresh("Company", "-")
     for row in rows:
-        tx.tell_controller(row["kind"], row["slug"])
+        tx.refresh(row["kind"], row["slug"])

@@ -148,7 +148,8 @@ async def start(tx: Transaction, run: Run, *, pod_uid: str, limit: timedelta, br
     )
     activity.log(tx, "issue.run_started", run.issue_id, by=actor(run), after={"run": run.id})
     tx.afterwards.append(partial(milestones.started, tx, run))
-    announce(tx, run)
+    for kind, name in (("Run", str(run.id)), ("Issue", run.issue), ("Agent", run.agent)):
+        tx.refresh(kind, name)
 
 
 async def brief(tx: Transaction, run_id: UUID) -> dict[str, Any]:
@@ -201,15 +202,12 @@ async def finish(tx: Transaction, run_id: UUID, result: Result, *, by_agent: boo
     if moved.question:
         await comments.add(tx, issue.id, moved.question, by=actor(run), run_id=run.id)
     await issues.save(tx, [(issue, moved)], by=by)
-    announce(tx, run)
-    for slug in (*await issues.dependents(tx, [moved] if moved.finished else [], edited=()), *row["charged"]):
+    tx.refresh("Agent", run.agent)
+    tx.tell_controller("Run", str(run.id))
+    waiting = await issues.dependents(tx, [moved] if moved.finished else [], edited=())
+    for slug in (run.issue, *waiting, *row["charged"]):
         tx.tell_controller("Issue", slug)
     return True
-
-
-def announce(tx: Transaction, run: Run) -> None:
-    for kind, name in (("Run", str(run.id)), ("Issue", run.issue), ("Agent", run.agent), ("Company", "-")):
-        tx.tell_controller(kind, name)
 
 
 async def note_wait(tx: Transaction, run: Run, wait: Wait | None) -> None:
