@@ -62,7 +62,7 @@ class Runs:
         self._last_look: dict[str, datetime] = {}
         self.on_release: Callable[[str, UUID], None] = lambda *_: None
         self.queue: WorkQueue[UUID] = WorkQueue("runs", self._tend, batch=32)
-        self.pods = Pods(kube, self.queue.add)
+        self.pods = Pods(kube, self.queue.gather)  # a run reports for itself, unless its pod fails
 
     async def _tend(self, namespace: str, ids: Sequence[UUID]) -> None:
         if STRAYS in ids:

@@ -96,7 +96,7 @@ class Transaction:
         self.hints.add((CHANGES, kind, name))
 
     def refresh(self, kind: str, name: str) -> None:
-        """The same without hurry, for a change that only status has to show."""
+        """The same without hurry, for a change that nothing waits for."""
         self.hints.add((FIGURES, kind, name))
 
     def tell_gateways(self) -> None:

@@ -203,7 +203,8 @@ async def finish(tx: Transaction, run_id: UUID, result: Result, *, by_agent: boo
         await comments.add(tx, issue.id, moved.question, by=actor(run), run_id=run.id)
     await issues.save(tx, [(issue, moved)], by=by)
     tx.refresh("Agent", run.agent)
-    tx.tell_controller("Run", str(run.id))
+    # A runner that has reported leaves by itself. Any other has to be stopped.
+    (tx.refresh if by_agent else tx.tell_controller)("Run", str(run.id))
     waiting = await issues.dependents(tx, [moved] if moved.finished else [], edited=())
     for slug in (run.issue, *waiting, *row["charged"]):
         tx.tell_controller("Issue", slug)
