@@ -15,6 +15,7 @@ from typing import NamedTuple
 from hack.bench.rows import Row
 from hack.bench.stage import Stage, verify
 from kubefirm import api, cli
+from tests.e2e.cluster import RELEASE
 from tests.e2e.firm import Firm, agent
 
 
@@ -40,6 +41,7 @@ YEAR = Shape("year", 100_000, 3, 100, 30, "today - (n - 1) * 365 / {runs}")
 _VERBS = ("costs", "costs --by issue", "runs", "runs --agent idle", "issues", "activity --actor nobody")
 _PAGES = ("overview", "org", "issues", "runs", "costs", "activity", "activity?action=company.", "approvals")
 _TABLES = "cost_events, daily_costs, balances, heartbeat_runs, issues, activity_log, approvals"
+_PSS = "grep -h '^Pss:' /proc/[0-9]*/smaps_rollup || true"  # a process may end meanwhile
 # One transaction, so that no one else ever sees a log without its guard.
 _UNSEED = """
     alter table cost_events disable trigger append_only;
@@ -61,6 +63,10 @@ def run(stage: Stage) -> Iterator[Row]:
         yield from _growth(stage, firm, MONTH)
     with _company(stage, YEAR) as firm:
         yield from _growth(stage, firm, YEAR)
+        sizes = stage.cluster.kubectl("exec", "-n", RELEASE, "kubefirm-postgres-0", "--", "sh", "-c", _PSS).split()[
+            1::3
+        ]
+        yield Row("Postgres's memory after these", sum(map(int, sizes)) / 1024, "MiB")
 
 
 @contextmanager
