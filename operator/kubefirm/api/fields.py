@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Annotated, Any
 
 import orjson
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 MAX_USD = 1_000_000_000
@@ -80,7 +80,10 @@ def _small(metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 Money = Annotated[
-    Decimal, Field(ge=0, le=MAX_USD), WithJsonSchema({"type": "number", "minimum": 0, "maximum": MAX_USD})
+    Decimal,
+    Field(ge=0, le=MAX_USD),
+    PlainSerializer(lambda usd: f"{usd:f}", when_used="json"),  # with no exponent, as the store writes it
+    WithJsonSchema({"type": "number", "minimum": 0, "maximum": MAX_USD}),
 ]
 _DNS_NAME = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
 Name = Annotated[str, Field(pattern=_DNS_NAME, max_length=63)]

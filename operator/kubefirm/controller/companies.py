@@ -35,7 +35,7 @@ async def reconcile(
         seen, *others = declared
         this.statuses |= {other: status.unaccepted(rules.second_company(seen.name)) for other in others}
         try:
-            if old is None or old.is_behind(seen.uid, seen.generation, seen.created_at):
+            if old is None or _is_due(old, seen):
                 company, thorough = _declared(this, old, seen), True
         except InvalidSpec as error:
             fault = error.wait
@@ -55,6 +55,13 @@ async def reconcile(
     if not company.archived_at:
         this.revisit([THE_COMPANY], at=rules.next_look(company, today=tx.today, now=tx.now))
     return company, approvals
+
+
+def _is_due(old: Company, seen: Seen) -> bool:
+    if old.is_behind(seen.uid, seen.generation, seen.created_at):
+        return True
+    same = old.source is not None and (old.source.uid, old.source.generation) == (seen.uid, seen.generation)
+    return same and not old.archived_at and not terms.is_whole(old.terms, COMPANY.name)
 
 
 def _declared(this: Pass, old: Company | None, seen: Seen) -> Company:

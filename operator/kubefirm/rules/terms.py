@@ -73,6 +73,11 @@ def declare(terms: Terms | None, kind: str, spec: Model) -> Terms:
     return terms.model_copy(update={"declared": declared, "approved": declared | terms.approved})
 
 
+def is_whole(terms: Terms, kind: str) -> bool:
+    """Not if they were declared by a release in which fewer fields could need approval."""
+    return all(field.path in terms.declared for field in GOVERNED[kind])
+
+
 def review(terms: Terms, kind: str, required: Collection[Action]) -> tuple[Terms, dict[Action, dict[str, Any]]]:
     """Lets through the edits that need no approval. For the others, the payload of each request."""
     free: dict[str, Any] = {}
