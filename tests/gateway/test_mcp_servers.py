@@ -85,7 +85,7 @@ async def test_the_address_that_is_dialled_must_pass_the_guard(employ, ops, monk
     _, use = await employ(ops.spec | {"url": ops.spec["url"].replace("127.0.0.1", "localhost")})
     monkeypatch.setattr(upstream, "is_forbidden", lambda host: host in ("127.0.0.1", "::1"))
     async with ops.up():
-        assert "refuses link-local" in await use.refused("ops__deploy_app", version="1")
+        assert "refuses loopback" in await use.refused("ops__deploy_app", version="1")
     assert ops.deployed == []
 
 

@@ -56,3 +56,26 @@ async def test_a_run_ends_with_the_cost_of_its_last_call(gateway):
 
     found, bill = await asyncio.gather(firm.select("status, cost_usd", "heartbeat_runs"), gateway.bill())
     assert found == [("completed", bill)]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_an_answer_that_was_cut_short_fails_unless_its_run_is_marked_in_time(gateway, monkeypatch, stream):
+    firm, back, refuse = await gateway.found(), asyncio.Event(), books.Books.refuse
+
+    async def late(*arguments):
+        await back.wait()
+        await refuse(*arguments)
+
+    monkeypatch.setattr(books.Books, "refuse", late)
+    monkeypatch.setattr(books, "PATIENCE", 0.01)
+    await firm.controller.fetch("update heartbeat_runs set budget_usd = 0.01")
+    long = {"max_tokens": 5000, "stream": stream, "messages": [{"role": "user", "content": "[standin output=5000]"}]}
+    headers = {"Authorization": f"Bearer {firm.tokens['run']}"}
+
+    async with gateway.http.post("/openai/v1/chat/completions", json=CHAT | long, headers=headers) as reply:
+        text = await reply.text()
+    back.set()
+
+    assert ("DatabaseUnavailable" in text, "[DONE]" in text) == (True, False)
+    await gateway.idle()
+    assert (await firm.month())[1] == await gateway.bill() > 0

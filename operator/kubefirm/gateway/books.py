@@ -83,14 +83,16 @@ class Books:
         short = [Account.model_validate(account) for account in answer.get("accounts", ())]
         return Verdict(answer["verdict"], answer.get("seconds", 0), short)
 
-    async def settle(self, bearer: Bearer, settlement: Settlement, refusal: Refusal | None = None) -> None:
+    async def settle(self, bearer: Bearer, settlement: Settlement, refusal: Refusal | None = None) -> bool:
         """Books the cost without keeping the reply back: until that commits, the hold keeps the money.
 
         Only an answer that was cut short waits, since its run must be marked before it can report success.
+        False if that could not be done in time.
         """
         booking = self._chores.start(self._settle(bearer, settlement, refusal))
         if refusal:
             await asyncio.wait([booking], timeout=PATIENCE)
+        return refusal is None or booking.done()
 
     async def _settle(self, bearer: Bearer, settlement: Settlement, refusal: Refusal | None = None) -> None:
         if refusal:
@@ -102,7 +104,7 @@ class Books:
             freed.set()
 
     async def refuse(self, bearer: Bearer, refusal: Refusal) -> None:
-        async with self._database.transaction(bearer.company_id) as tx:
+        async with self._database.transaction(bearer.company_id, queue=False) as tx:
             await ledger.refuse(tx, bearer.run_id, refusal)
 
     async def wait_for_money(self, company_id: UUID) -> None:

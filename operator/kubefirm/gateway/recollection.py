@@ -134,7 +134,7 @@ class Recollection:
 
     @asynccontextmanager
     async def _transaction(self, company_id: UUID) -> AsyncIterator[Transaction]:
-        async with self._turns, self._database.transaction(company_id, lock=False) as tx:
+        async with self._turns, self._database.transaction(company_id, lock=False, queue=False) as tx:
             yield tx
 
 

@@ -37,7 +37,8 @@ class Relay:
         finally:
             ended = time.monotonic()
             settlement = settlement_of(permit.hold_id, call.tariff, reader.usage, billed=self._billed)
-            await books.settle(call.caller.bearer, settlement, permit.if_cut_short if reader.hit_cap else None)
+            cut_short = permit.if_cut_short if reader.hit_cap else None
+            safe = await books.settle(call.caller.bearer, settlement, cut_short)
 
         self.error = self.error or (reader.error and forwarding.redact(reader.error.encode(), call.key).decode())
         metrics.count_call(call.dialect.name, ended - began, reader.usage, ok=not self.error, billed=self._billed)
@@ -46,19 +47,21 @@ class Relay:
         reply = [] if blocked else reader.reply
         exchange = Exchange(permit.hold_id, call.dialect, call.body, began, ended, reply, reader.usage, self.error)
         transcript.add(call.caller, exchange)
-        if blocked:
-            raise blocked
-        return await self._conclude(failure)
+        if not safe:
+            message = "A budget cut the answer short, and the database is away, so the answer is not given."
+            return await self._conclude(Refused(503, "DatabaseUnavailable", message))
+        return await self._conclude(blocked or (None if reader.finished else failure))
 
     async def _conclude(self, failure: Refused | None) -> web.StreamResponse:
         answer, reader = self._answer, self._reader
+        if failure and isinstance(answer, Stream) and not answer.withheld:
+            return await answer.end(self._call.dialect.stream_error(reason=failure.reason, message=str(failure)))
+        if failure:
+            raise failure
         if isinstance(answer, web.Response):
             return answer
-        # Part of an answer cannot be judged, so none of it is given.
-        if answer is None or (answer.withheld and not reader.finished):
-            raise failure or Refused(502, "ProviderFailed", self.error or "")
-        if failure and not reader.finished:
-            return await answer.end(self._call.dialect.stream_error(reason=failure.reason, message=str(failure)))
+        if answer is None or (answer.withheld and not reader.finished):  # part of an answer cannot be judged
+            raise Refused(502, "ProviderFailed", self.error or "")
         return await answer.end(reader.flush())
 
     async def _exchange(self, upstream: aiohttp.ClientSession) -> None:

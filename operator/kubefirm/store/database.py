@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -181,9 +181,15 @@ class Database:
             return await _fetch(connection, sql, parameters)
 
     @asynccontextmanager
-    async def transaction(self, company_id: UUID, *, lock: bool = True) -> AsyncIterator[Transaction]:
-        """Whatever changes a company's work or money takes this lock first, so nothing can deadlock."""
-        async with self._share_of(company_id), self._connection() as connection, connection.transaction():
+    async def transaction(
+        self, company_id: UUID, *, lock: bool = True, queue: bool = True
+    ) -> AsyncIterator[Transaction]:
+        """Whatever changes a company's work or money takes this lock first, so nothing can deadlock.
+
+        It waits for the company's share of the connections, unless the caller has a limit of its own or cannot `queue`.
+        """
+        share = self._share_of(company_id) if queue else nullcontext()
+        async with share, self._connection() as connection, connection.transaction():
             cursor = await connection.execute("select * from enter(%s, %s)", (company_id, lock))
             transaction = Transaction(connection, company_id, **(await cursor.fetchall())[0])
             yield transaction

@@ -44,7 +44,7 @@ class Paged(Query, frozen=True):
 @asynccontextmanager
 async def reading(database: Database, company_id: UUID) -> AsyncIterator[Transaction]:
     try:
-        async with database.transaction(company_id, lock=False) as tx:
+        async with database.transaction(company_id, lock=False, queue=False) as tx:
             # Which index suits a filter depends on how common its value is, so no plan is kept for the next.
             await tx.fetch(
                 """select set_config('statement_timeout', %(limit)s, true),
