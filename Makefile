@@ -25,7 +25,7 @@ test: lint ## Run lint, types and every test
 	@$(MAKE) --no-print-directory e2e
 
 quick: tools ## Run the tests of the rules and the docs, in under 30 seconds
-	@$(DEV) pytest -q -n 2 tests/rules tests/docs
+	@$(DEV) pytest -q -n 2 --dist worksteal tests/rules tests/docs
 
 e2e: up ## Run the end-to-end tests alone
 	@$(DEV) hack/browser.sh

@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from statistics import median
+from functools import partial
 from typing import Any
 
 from hack.bench.driver import CHAT, DIRECT, Driver
@@ -24,7 +24,6 @@ _SHAPES: dict[str, tuple[dict[str, Any], str, str]] = {
     "Streams": (_STREAM, "a stream's first byte", "first_byte_ms"),
     "Calls of 200 KB": (_WHOLE | {"history": 200_000}, "a call of 200 KB", "whole_ms"),
 }
-ROUNDS = 3  # ours and the baselines take turns, so that a slow spell of the machine's does not fall on one of them
 _CHAT_PATH = "/openai/v1/chat/completions"
 
 
@@ -42,14 +41,11 @@ def run(stage: Stage) -> Iterator[Row]:
             eventually(lambda: _booked(firm)["steps"] == made, what=f"{made:.0f} steps")
             return ours[figure], driver.load(**litellm, **load)[figure], driver.load(**DIRECT, **load)[figure]
 
-        def compare(figure: str, **load: Any) -> Iterator[float]:
-            return map(median, zip(*(once(figure, **load) for _ in range(stage.sized(ROUNDS))), strict=True))
-
         for many, (shape, one, figure) in _SHAPES.items():
-            ours, theirs, direct = compare("rate", at_once=32, seconds=2, **shape)
+            ours, theirs, direct = stage.medians(partial(once, "rate", at_once=32, seconds=2, **shape))
             yield Row(f"{many}, 32 at once", ours, "/s", theirs, "LiteLLM", at_least=8 if shape is _WHOLE else None)
             yield Row(f"{many}, 32 at once", ours, "/s", direct, "no proxy")
-            ours, theirs, direct = compare(figure, at_once=1, seconds=1, **shape)
+            ours, theirs, direct = stage.medians(partial(once, figure, at_once=1, seconds=1, **shape))
             target = None if "history" in shape else 0.25
             yield Row(f"Delay added to {one}", ours - direct, "ms", theirs - direct, "LiteLLM", at_most=target)
         booked = _booked(firm)

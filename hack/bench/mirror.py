@@ -13,14 +13,20 @@ from tests.e2e.servers import serve
 def run(stage: Stage) -> Iterator[Row]:
     count = stage.sized(1000)
     issues = [issue(f"issue-{n}") for n in range(count)]
+    copies = [scratch.copy(manifest) for manifest in issues]
+    ours, textbook = stage.medians(lambda: (_controller(stage, issues), _textbook(stage, copies)))
+    work = f"{count:,} unassigned Issues, until Ready"
+    yield Row(work, count / ours, "/s", count / textbook, "textbook Kopf", at_least=2)
+
+
+def _controller(stage: Stage, manifests: list[Object]) -> float:
     with stage.firm() as firm:
         firm.found()
         firm.wait("company/acme", "Ready")
-        ours = _until_ready(firm.path("issue"), issues)
-        verify("the number of Issues in Postgres", len(firm.rows("issues", "slug <> 'first'")), count)
-    textbook = _textbook(stage, [scratch.copy(manifest) for manifest in issues])
-    work = f"{count:,} unassigned Issues, until Ready"
-    yield Row(work, count / ours, "/s", count / textbook, "textbook Kopf", at_least=2)
+        stage.calm()
+        seconds = _until_ready(firm.path("issue"), manifests)
+        verify("the number of Issues in Postgres", len(firm.rows("issues", "slug <> 'first'")), len(manifests))
+        return seconds
 
 
 def _until_ready(path: str, manifests: list[Object]) -> float:

@@ -3,12 +3,13 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -19,6 +20,7 @@ from tests.e2e.firm import PATHS, Firm
 # As the chart's servers have. A pod that asks for no CPU is starved when the node is busy.
 SERVER_RESOURCES = {"requests": {"cpu": "100m"}}
 NEW_YEAR = "0 0 1 1 *"  # the schedule of an agent whose Issues are to wait
+ROUNDS = 3
 SWEEP_INTERVAL = 300
 _NAMESPACES = "/api/v1/namespaces"
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -31,6 +33,10 @@ class Stage:
 
     def sized(self, full: int, least: int = 1) -> int:
         return max(least, round(full * self.scale))
+
+    def medians(self, one_round: Callable[[], Sequence[float]]) -> Iterator[float]:
+        """Of ours and its baselines. They take turns, so that a slow spell of the machine's does not fall on one."""
+        return map(median, zip(*(one_round() for _ in range(self.sized(ROUNDS))), strict=True))
 
     @contextmanager
     def firm(self) -> Iterator[Firm]:
