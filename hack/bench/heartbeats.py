@@ -20,19 +20,15 @@ def one(stage: Stage) -> Iterator[Row]:
 
 def burst(stage: Stage) -> Iterator[Row]:
     count, team = stage.sized(100), stage.sized(20)
-    ours, theirs = stage.medians(lambda: _burst(stage, count, team))
-    work = f"{count} Issues over {team} agents, until Complete"
-    yield Row(work, count / ours, "/s", count / theirs, "bare Jobs", at_least=0.9)
-
-
-def _burst(stage: Stage, count: int, team: int) -> tuple[float, float]:
     with stage.firm() as firm:
         warm_up(firm, *(agent(f"agent-{n}") for n in range(team)), maxConcurrentRuns=team)
         bare = _bare_job(firm)
         stage.calm()
         ours = _complete(firm, "issue", [issue(f"issue-{n}", f"agent-{n % team}") for n in range(count)])
         verify("the number of runs", [run["status"] for run in firm.runs()].count("completed") - 1, count)
-        return ours, _complete(firm, "job", [bare] * count)
+        theirs = _complete(firm, "job", [bare] * count)
+        work = f"{count} Issues over {team} agents, until Complete"
+        yield Row(work, count / ours, "/s", count / theirs, "bare Jobs", at_least=0.9)
 
 
 def warm_up(firm: Firm, *others: Object, **company: object) -> None:
