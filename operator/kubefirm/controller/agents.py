@@ -64,12 +64,20 @@ async def reconcile(this: Pass, company: Company, names: Collection[str]) -> Ass
             this.filed.append((AGENT.name, name))
 
     await agents.save(tx, [(mirrored[agent.slug], agent) for agent in assessed])
-    this.revisit(await agents.dependents(tx, [agent.slug for agent in assessed if agent != stored.get(agent.slug)]))
+    changed = [agent for agent in assessed if agent != stored.get(agent.slug)]
+    # The Issues that a tick lets in are woken below. The others only name the next one.
+    ticked = {agent.slug for agent in changed if _only_ticked(stored.get(agent.slug), agent)}
+    this.revisit(await agents.dependents(tx, {agent.slug for agent in changed} - ticked))
+    this.refreshes += await agents.dependents(tx, ticked)
     moved = [agent.slug for agent in assessed if _post(agent) != _post(stored.get(agent.slug))]
     this.revisit(await agents.below(tx, moved))
     # In this very pass: by the next, an Agent of that name may be back, though its Jobs are gone.
     orphaned = await runs.issues_under_way(tx, [stored[name].id for name in news.deleted])
     return Assessment(assessed, docket, [*orphaned, *await fire(tx, ticks)])
+
+
+def _only_ticked(old: Agent | None, new: Agent) -> bool:
+    return bool(old and old.ticks and new.ticks and old.but(ticks=new.ticks) == new)
 
 
 def _post(agent: Agent | None) -> tuple[str | None] | None:
