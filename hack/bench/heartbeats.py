@@ -38,7 +38,7 @@ def warm_up(firm: Firm, *others: Object, **company: object) -> None:
 
 
 def one_issue(firm: Firm) -> float:
-    return _complete(firm, "issue", [issue(f"one-{secrets.token_hex(4)}", "solo")])
+    return _complete(firm, "issue", [issue("one", "solo")])
 
 
 def beside_a_bare_job(firm: Firm, *, samples: int) -> tuple[float, float]:
@@ -49,8 +49,14 @@ def beside_a_bare_job(firm: Firm, *, samples: int) -> tuple[float, float]:
 
 
 def _complete(firm: Firm, kind: str, manifests: list[Object]) -> float:
-    path = firm.path(kind)
-    seconds = timed(creating(path, manifests), Goal(path, condition("Complete"), len(manifests)))
+    """By name, since an earlier run's Job is complete too when it gets its TTL."""
+    path, prefix = firm.path(kind), f"{kind}-{secrets.token_hex(4)}-"
+    named = [manifest | {"metadata": {"name": f"{prefix}{n}"}} for n, manifest in enumerate(manifests)]
+
+    def is_done(found: Object) -> bool:
+        return found["metadata"]["name"].startswith(prefix) and condition("Complete")(found)
+
+    seconds = timed(creating(path, named), Goal(path, is_done, len(named)))
     await_jobs(firm)
     return seconds
 
@@ -60,4 +66,4 @@ def _bare_job(firm: Firm) -> Object:
     container = {key: ours[key] for key in ("name", "image", "imagePullPolicy", "resources")}
     container |= {"command": ["sh", "-c", "echo done"], "securityContext": RESTRICTED}
     spec = {"backoffLimit": 0, "template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}
-    return {"metadata": {"generateName": "bare-"}, "spec": spec}
+    return {"spec": spec}
