@@ -99,7 +99,7 @@ postgres:
   storage: 10Gi
   storageClassName: ""  # default: the cluster's
   resources:
-    requests: {cpu: 100m, memory: 256Mi}
+    requests: {cpu: 100m, memory: 320Mi}
     limits: {memory: 1Gi}
   podAnnotations: {}
   nodeSelector: {}
