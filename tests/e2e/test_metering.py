@@ -39,10 +39,11 @@ def test_the_official_sdks_are_metered_unchanged_on_every_endpoint(firm):
     assert run["output_summary"].split() == [*["hello"] * 4, "2", "hello", "hello", "True", "True", "True"]
     events, calls = firm.rows("cost_events"), firm.cluster.bill(firm.key)["calls"]
     print("spent", firm.ledger(), "billed", firm.bill())
-    assert [event["amount_usd"] for event in events] == [Decimal(call["amountUSD"]) for call in calls]
-    assert [(e["cache_read_tokens"], e["cache_write_tokens"], e["reasoning_tokens"]) for e in events] == [
-        *[(2000, 0, 50)] * 4,
+    # Calls that are settled together are booked in any order.
+    assert sorted(event["amount_usd"] for event in events) == sorted(Decimal(call["amountUSD"]) for call in calls)
+    assert sorted((e["cache_read_tokens"], e["cache_write_tokens"], e["reasoning_tokens"]) for e in events) == [
         (0, 0, 0),
+        *[(2000, 0, 50)] * 4,
         *[(2000, 1000, 0)] * 2,
     ]
     assert not any(event["estimated"] for event in events)
