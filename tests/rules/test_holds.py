@@ -7,20 +7,18 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from kubefirm.rules.billing.holds import Need, shortfall
+from kubefirm.rules.billing.holds import shortfall
 from kubefirm.rules.billing.tariffs import WorstCase
 from tests.builders import account
 
-NEED = Need(WorstCase(100, Decimal("0.10"), Decimal("0.001")), choices=1)
+NEED = WorstCase(100, Decimal("0.10"), Decimal("0.001"))
 
 
 def millionths(most):
     return st.integers(0, most).map(lambda count: Decimal(count).scaleb(-6))
 
 
-NEEDS = st.builds(
-    Need, st.builds(WorstCase, st.integers(0, 2000), millionths(10**5), millionths(500)), st.integers(1, 4)
-)
+NEEDS = st.builds(WorstCase, st.integers(0, 2000), millionths(10**5), millionths(500), choices=st.integers(1, 4))
 IN_DOLLARS = st.builds(
     account, st.sampled_from(["company", "agent", "run"]), millionths(10**6), millionths(10**5), millionths(10**5)
 )
@@ -29,7 +27,7 @@ COUNTED = st.builds(account, st.sampled_from(["tokens", "requests"]), st.integer
 
 def fits(limit, need, cap):
     """The ledger's own check, with no rounding."""
-    needed = {"requests": 1, "tokens": need.worst.input_tokens + need.choices * cap}.get(limit.scope, need.usd(cap))
+    needed = {"requests": 1, "tokens": need.input_tokens + need.choices * cap}.get(limit.scope, need.usd(cap))
     return sum(map(Fraction, (limit.spent, limit.held, needed))) <= Fraction(limit.ceiling)
 
 

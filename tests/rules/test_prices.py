@@ -91,7 +91,7 @@ def test_a_call_costs_exactly_its_tokens(model, usage, usd):
     ],
 )
 def test_the_worst_case_takes_the_dearest_rates_within_reach(model, demand, tokens, fixed, per_token):
-    expected = WorstCase(tokens, Decimal(fixed), Decimal(per_token), demand.uncapped_output_tokens)
+    expected = WorstCase(tokens, Decimal(fixed), Decimal(per_token), demand.uncapped_output_tokens, demand.choices)
     assert tariff(model).worst_case(demand) == expected
 
 

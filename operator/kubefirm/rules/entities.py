@@ -95,10 +95,10 @@ class Issue(Mirror):
     origin: Literal["declared", "routine", "agent", "trigger"] = "declared"
     filed_by: str | None = None
     dedupe_key: str | None = None
-    assignee: str | None
-    parent: str | None
-    blocked_by: list[str]
-    suspended: bool
+    assignee: str | None = None
+    parent: str | None = None
+    blocked_by: list[str] = field(default_factory=list)
+    suspended: bool = False
     budget_usd: Decimal | None = None
     assigned_agent_id: UUID | None = None
     parent_id: UUID | None = None

@@ -1,9 +1,10 @@
 """The check before each reconcile that a company's rows belong to this cluster and namespace, and adoption."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
+
+from cachetools import TTLCache
 
 from kubefirm.api.fields import Model
 from kubefirm.api.kinds import AGENT, ISSUE, KINDS, Kind
@@ -29,7 +30,7 @@ UID_CACHE_SECONDS = 3.0
 class Locations:
     def __init__(self, kube: Kube, cluster_uid: str) -> None:
         self._kube, self._cluster_uid = kube, cluster_uid
-        self._uids: dict[str, str] = {}
+        self._uids: TTLCache[str, str] = TTLCache(100_000, UID_CACHE_SECONDS)
 
     async def of(self, namespace: str, declared: Sequence[CachedObject]) -> Location:
         """`declared` are the namespace's Companies."""
@@ -38,7 +39,6 @@ class Locations:
             uid = found["metadata"]["uid"]
             if "deletionTimestamp" not in found["metadata"]:
                 self._uids[namespace] = uid
-                asyncio.get_running_loop().call_later(UID_CACHE_SECONDS, self._uids.pop, namespace)
         position = max((cached.status.get("ledgerPosition", 0) for cached in declared), default=0)
         return Location(self._cluster_uid, namespace, uid, position)
 

@@ -25,7 +25,6 @@ from kubefirm.gateway.providers.validation import BadRequest
 from kubefirm.gateway.providers.wire_format import WireFormat
 from kubefirm.rules.billing import holds, overruns, prices, routing
 from kubefirm.rules.billing.budgets import Refusal
-from kubefirm.rules.billing.holds import Need
 from kubefirm.rules.billing.overruns import Overrun
 from kubefirm.rules.billing.routing import Route
 from kubefirm.rules.billing.tariffs import Demand, Tariff, Unbounded, Usage, WorstCase
@@ -129,11 +128,11 @@ class Meter:
         """If the hold does not fit: count the input exactly, wait for other calls, lower the cap, and then refuse."""
         demand, recipient = quoted.demand, request.recipient
         wanted = request.default_cap if demand.output_tokens is None else demand.output_tokens
-        need, cap, if_cut_short = Need(quoted.worst, demand.choices), wanted, None
+        worst, cap, if_cut_short = quoted.worst, wanted, None
         may_count = request.wire_format.count_path is not None
         wait_until = time.monotonic() + self._hold_wait_seconds
         while True:
-            hold = _new_hold(request, quoted.priced, need, cap)
+            hold = _new_hold(request, quoted.priced, worst, cap)
             status, seconds, short = await self._ledger.hold(request.payer, hold)
             if status == "held":
                 seconds = min(seconds - DEADLINE_MARGIN_SECONDS, request.timeout_seconds or seconds)
@@ -145,10 +144,10 @@ class Meter:
 
             if may_count:
                 may_count = False
-                if (tokens := await _count_input(client, request)) and tokens < need.worst.input_tokens:
-                    need = Need(quoted.priced.tariff.worst_case(replace(demand, input_tokens=tokens)), demand.choices)
+                if (tokens := await _count_input(client, request)) and tokens < worst.input_tokens:
+                    worst = quoted.priced.tariff.worst_case(replace(demand, input_tokens=tokens))
                     continue
-            shortfall = holds.shortfall(short, need, wanted=wanted, least=min(demand.min_output_tokens, wanted))
+            shortfall = holds.shortfall(short, worst, wanted=wanted, least=min(demand.min_output_tokens, wanted))
             if recipient and shortfall.worth_waiting and time.monotonic() < wait_until:
                 await self._ledger.wait_for_money(request.payer.company_id)
                 if recipient.disconnected:
@@ -179,7 +178,7 @@ class Meter:
             attempt.failure = HttpError(503, "DatabaseUnavailable", message)
 
 
-def _new_hold(request: ModelRequest, priced: PricedRoute, need: Need, cap: int) -> Hold:
+def _new_hold(request: ModelRequest, priced: PricedRoute, worst: WorstCase, cap: int) -> Hold:
     return Hold(
         id=uuid4(),
         run_id=None if request.payer.run_id == NO_RUN else request.payer.run_id,
@@ -187,9 +186,9 @@ def _new_hold(request: ModelRequest, priced: PricedRoute, need: Need, cap: int) 
         provider=priced.route.name,
         platform=priced.route.platform,
         model=request.body["model"],
-        input_tokens=need.worst.input_tokens,
-        output_tokens=need.output_tokens(cap),
-        amount_usd=need.usd(cap),
+        input_tokens=worst.input_tokens,
+        output_tokens=worst.output_tokens(cap),
+        amount_usd=worst.usd(cap),
         prices=priced.list_prices,
     )
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Context, Decimal, localcontext
+from decimal import Decimal, localcontext
 
 from kubefirm.rules.billing.budgets import Account, Refusal
-from kubefirm.rules.billing.tariffs import WorstCase
+from kubefirm.rules.billing.tariffs import EXACT, WorstCase
 
-# The ledger does not round. A cap that fitted only by rounding would be offered and turned away for ever.
-_EXACT = Context(prec=1000)
 _DEFAULT_CAPS = (16_384, 4096, 1024)
 
 
@@ -18,32 +16,10 @@ def default_caps(context_window: int | None) -> list[int]:
     return [first, *(cap for cap in _DEFAULT_CAPS if cap < first)]
 
 
-@dataclass(frozen=True, slots=True)
-class Need:
-    """The most that a call can use, at any output cap."""
-
-    worst: WorstCase
-    choices: int
-
-    def usd(self, cap: int) -> Decimal:
-        return _EXACT.fma(self.worst.usd_per_output_token, cap, self.worst.fixed_usd)
-
-    def output_tokens(self, cap: int) -> int:
-        return self.worst.uncapped_output_tokens + self.choices * cap
-
-    def of(self, account: Account, cap: int) -> Decimal:
-        if account.in_dollars:
-            return self.usd(cap)
-        return Decimal(1 if account.scope == "requests" else self.worst.input_tokens + self.output_tokens(cap))
-
-    def cap_within(self, account: Account, *, most: int, counting_holds: bool = True) -> int:
-        """The highest cap, up to `most`, that the account can bear; negative if not even the input fits."""
-        with localcontext(_EXACT):
-            room, floor = _room(account, counting_holds), self.of(account, 0)
-            if room < floor:
-                return -1
-            per_token = self.of(account, 1) - floor
-            return most if per_token * most <= room - floor else int((room - floor) // per_token)
+def _needed(worst: WorstCase, account: Account, cap: int) -> Decimal:
+    if account.in_dollars:
+        return worst.usd(cap)
+    return Decimal(1 if account.scope == "requests" else worst.input_tokens + worst.output_tokens(cap))
 
 
 def _room(account: Account, counting_holds: bool) -> Decimal:
@@ -58,9 +34,15 @@ class Shortfall:
     refusal: Refusal  # for when the call is turned away, or its answer reaches `cap`
 
 
-def shortfall(short: Sequence[Account], need: Need, *, wanted: int, least: int) -> Shortfall:
+def shortfall(short: Sequence[Account], worst: WorstCase, *, wanted: int, least: int) -> Shortfall:
     def buys(account: Account, counting_holds: bool) -> int:
-        return need.cap_within(account, most=wanted, counting_holds=counting_holds)
+        """The highest cap, up to `wanted`, that fits in the account. Negative if not even the input fits."""
+        with localcontext(EXACT):
+            spare = _room(account, counting_holds) - _needed(worst, account, 0)
+            if spare < 0:
+                return -1
+            per_token = _needed(worst, account, 1) - _needed(worst, account, 0)
+            return wanted if per_token * wanted <= spare else int(spare // per_token)
 
     now = min(buys(account, True) for account in short)
     eventually = min(buys(account, False) for account in short)
@@ -69,7 +51,7 @@ def shortfall(short: Sequence[Account], need: Need, *, wanted: int, least: int) 
     account = min(short, key=lambda account: (buys(account, crowded), account.scope == "run"))
 
     fits = now >= least
-    needed = account.amount(need.of(account, wanted if fits else least))
+    needed = account.amount(_needed(worst, account, wanted if fits else least))
     available = account.amount(max(_room(account, True), Decimal(0)))
     message = (
         f"An answer was cut short at {now} tokens: it could need {needed}" if fits else f"A call needs {needed}"

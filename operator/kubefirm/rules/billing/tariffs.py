@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import NamedTuple
 
 from kubefirm.rules.billing.overruns import Overrun
@@ -11,6 +11,8 @@ STANDARD = "standard"
 GLOBAL = "global"
 _ZERO, _ONE = Decimal(0), Decimal(1)
 _MILLIONTH = Decimal("1e-6")
+# The ledger does not round. A cap that fitted only by rounding would be offered and refused for ever.
+EXACT = Context(prec=1000)
 _SIZE_BOUNDS_NOTHING = (
     "The size of this request does not bound its tokens (it has images, files, built-in tools, stored history, or"
     " fields with which the server adds input, such as long chat_template_kwargs)"
@@ -53,10 +55,19 @@ class Demand:
 
 @dataclass(frozen=True, slots=True)
 class WorstCase:
+    """The most that a call can use, at any output cap."""
+
     input_tokens: int
     fixed_usd: Decimal
     usd_per_output_token: Decimal  # per unit of cap, choices multiplied in
     uncapped_output_tokens: int = 0  # of all choices; fixed_usd has their cost
+    choices: int = 1
+
+    def usd(self, cap: int) -> Decimal:
+        return EXACT.fma(self.usd_per_output_token, cap, self.fixed_usd)
+
+    def output_tokens(self, cap: int) -> int:
+        return self.uncapped_output_tokens + self.choices * cap
 
 
 class Unbounded(Exception):
@@ -116,7 +127,7 @@ class Tariff:
             per_capped, uncapped = _ZERO, self._window(demand, "No cap limits this model's reasoning")
         uncapped *= demand.choices
         fixed = top.request + per_input * tokens + per_output * uncapped
-        return WorstCase(tokens, fixed * _MILLIONTH, demand.choices * per_capped * _MILLIONTH, uncapped)
+        return WorstCase(tokens, fixed * _MILLIONTH, demand.choices * per_capped * _MILLIONTH, uncapped, demand.choices)
 
     def input_cost_bound(self, demand: Demand, input_tokens: int) -> Decimal:
         top = self.dearest(demand, input_tokens)
@@ -154,7 +165,7 @@ class Tariff:
         window = self._window(demand, "A call of this model has cost more than its hold")
         top, tokens = self.dearest(demand, window).times(1 + self.most_fee), window * demand.choices
         per_token = max(_per_input(top, demand), _per_output(top, demand))
-        return WorstCase(tokens, (top.request + per_token * tokens) * _MILLIONTH, _ZERO)
+        return WorstCase(tokens, (top.request + per_token * tokens) * _MILLIONTH, _ZERO, choices=demand.choices)
 
     def cost(self, usage: Usage) -> Decimal:
         if usage.charged_usd is not None:

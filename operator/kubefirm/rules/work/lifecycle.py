@@ -25,29 +25,17 @@ AGENTS_FAULTS = frozenset({"ImagePullFailed", "ImageUnfit", "PodRejected", "Star
 def declared(before: Issue | None, slug: str, spec: IssueSpec, source: Source | None) -> Issue:
     """The Issue after an edit of its object. It has a new id if it is new work."""
     reruns = _reruns(spec)
-    if before is None:
-        return Issue(
-            id=uuid4(),
-            slug=slug,
-            source=source,
-            assignee=spec.assignee,
-            parent=spec.parent,
-            blocked_by=list(dict.fromkeys(spec.blocked_by)),
-            suspended=spec.suspend,
-            terms=gated_fields.declare(None, "Issue", spec),
-            reruns=reruns,
-            budget_usd=spec.budget_usd,
-        )
+    known = before or Issue(id=uuid4(), slug=slug, source=source, reruns=reruns, budget_usd=spec.budget_usd)
     issue = replace(
-        before,
+        known,
         source=source,
         assignee=spec.assignee,
         parent=spec.parent,
         blocked_by=list(dict.fromkeys(spec.blocked_by)),
         suspended=spec.suspend,
-        terms=gated_fields.declare(before.terms, "Issue", spec),
+        terms=gated_fields.declare(before.terms if before else None, "Issue", spec),
     )
-    if before.source is None or source is None:
+    if before is None or before.source is None or source is None:
         return issue
 
     reworded = any(before.source.outline.get(key) != source.outline.get(key) for key in ("title", "description"))

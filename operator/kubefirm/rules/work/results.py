@@ -9,12 +9,14 @@ from kubefirm.api.fields import MAX_USD, Model
 from kubefirm.rules.entities import Run
 from kubefirm.rules.text import shorten
 
+_SUMMARY_LIMIT = 16_000
+
 
 class Result(Model):
     """How a run ended, as the runner or the controller reports it."""
 
     outcome: Literal["completed", "failed"]
-    summary: Annotated[str, AfterValidator(lambda text: shorten(text, 16_000))] = ""
+    summary: Annotated[str, AfterValidator(lambda text: shorten(text, _SUMMARY_LIMIT))] = ""
     reason: Annotated[str, Field(pattern="^[A-Z][A-Za-z0-9]{0,63}$")] = "Failed"
     message: Annotated[str, AfterValidator(lambda text: shorten(text, 2000))] = ""
     permanent: bool = False
@@ -40,33 +42,18 @@ def cancellation(message: str) -> Interruption:
 def final_result(run: Run, result: Result) -> Result:
     """What the result counts as. A run that reached a limit completes nothing, whatever its adapter reported."""
     if run.intent and result.outcome == "completed":
-        summary = run.intent.summary or result.summary
+        result = result.model_copy(update={"summary": shorten(run.intent.summary or result.summary, _SUMMARY_LIMIT)})
         if run.intent.status == "failed":
-            result = _failed_for_good(result, summary, "AgentGaveUp", summary)
-        else:
-            result = Result(outcome="completed", summary=summary, cost_usd=result.cost_usd, log=result.log)
+            result = _instead_of(result, failure("AgentGaveUp", result.summary, permanent=True))
     refusal = run.refusal
     if refusal is None or isinstance(result, Interruption):
         return result
     if refusal.account.scope == "run" and not refusal.crowded:
-        return _failed_for_good(result, result.summary, refusal.account.reason, refusal.message)
-    return Interruption(
-        reason="BudgetHeld" if refusal.crowded else refusal.account.reason,
-        message=refusal.message,
-        back_off=refusal.crowded,
-        summary=result.summary,
-        cost_usd=result.cost_usd,
-        log=result.log,
-    )
+        return _instead_of(result, failure(refusal.account.reason, refusal.message, permanent=True))
+    reason = "BudgetHeld" if refusal.crowded else refusal.account.reason
+    return _instead_of(result, Interruption(reason=reason, message=refusal.message, back_off=refusal.crowded))
 
 
-def _failed_for_good(result: Result, summary: str, reason: str, message: str) -> Result:
-    return Result(
-        outcome="failed",
-        reason=reason,
-        message=message,
-        permanent=True,
-        summary=summary,
-        cost_usd=result.cost_usd,
-        log=result.log,
-    )
+def _instead_of(reported: Result, ending: Result) -> Result:
+    """The run ends in another way, but what it has produced is kept."""
+    return ending.model_copy(update=reported.model_dump(include={"summary", "cost_usd", "log"}, by_alias=False))

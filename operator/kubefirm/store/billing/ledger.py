@@ -1,8 +1,4 @@
-"""Holds, settlements and balances.
-
-The work is done by two SQL functions: `hold` in migrations/0002_ledger.sql checks the limits, and `settle` in
-migrations/0012_overruns_and_settle.sql books a call's cost.
-"""
+"""Holds, settlements and balances. The SQL functions that do the work are in migrations/0013_hold_and_settle.sql."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime

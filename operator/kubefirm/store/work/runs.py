@@ -14,8 +14,7 @@ from kubefirm.store.database import Database, Transaction
 # After its timeout a runner has this long to report by itself.
 GRACE = timedelta(seconds=15)
 
-# A run's token is valid only while this holds for its row `r`. The SQL function `hold` applies the same rule.
-RUNNING = "r.status = 'running' and r.deadline > clock()"
+RUNNING = "is_running(r.status, r.deadline, clock())"
 
 _SELECT = """select r.id, r.agent_id, r.issue_id, a.slug as agent, i.slug as issue, r.agent_version, r.status,
                     r.triggered_by, r.attempt, r.created_at, r.started_at, r.completed_at, r.deadline, r.reason,
