@@ -64,12 +64,14 @@ _PARTS = {
 }
 
 
-def fetch(name: str, cache: str) -> Path:
-    path = Path(hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=cache))
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != SHA256[name]:
-            sys.exit(f"{name} of {REPOSITORY} does not have the expected checksum")
-    return path
+def fetch(repository: str, revision: str, checksums: dict[str, str], cache: str) -> dict[str, Path]:
+    """Downloads each file that `checksums` names, and checks its SHA-256."""
+    files = {name: Path(hf_hub_download(repository, name, revision=revision, cache_dir=cache)) for name in checksums}
+    for name, path in files.items():
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != checksums[name]:
+                sys.exit(f"{name} of {repository} does not have the expected checksum")
+    return files
 
 
 def tensors(published: dict[str, Any]) -> dict[str, Any]:
@@ -104,8 +106,9 @@ def main() -> None:
     layers = "".join(_LAYER.format(n=n, next=n + 1, heads=HEADS) for n in range(LAYERS))
     model = onnx.parser.parse_model(_GRAPH.format(width=WIDTH, layers=layers, last=LAYERS))
     with tempfile.TemporaryDirectory() as cache:
-        shutil.copyfile(fetch("tokenizer.json", cache), folder / "tokenizer.json")
-        for name, tensor in tensors(load_file(fetch("model.safetensors", cache))).items():
+        files = fetch(REPOSITORY, REVISION, SHA256, cache)
+        shutil.copyfile(files["tokenizer.json"], folder / "tokenizer.json")
+        for name, tensor in tensors(load_file(files["model.safetensors"])).items():
             model.graph.initializer.append(onnx.numpy_helper.from_array(tensor, name))
     for index, node in enumerate(model.graph.node):
         node.name = f"node{index}"

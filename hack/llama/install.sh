@@ -10,4 +10,4 @@ server() {
 
 once .dev/llama "$(cksum <requirements/conda-llama.txt)" "Installing llama.cpp" server
 once .dev/llama-model "$(cat hack/llama/{model.py,chat.jinja} | cksum)" "Fetching a small chat model" \
-  python hack/llama/model.py .dev/llama-model/model.gguf
+  python -m hack.llama.model .dev/llama-model/model.gguf

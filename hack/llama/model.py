@@ -4,9 +4,7 @@ llama.cpp's own converter needs PyTorch, gigabytes of it.
 """
 
 import argparse
-import hashlib
 import json
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -14,8 +12,9 @@ from typing import Any
 import gguf
 import ml_dtypes  # noqa: F401 (teaches numpy the bfloat16 in which the weights are published)
 import numpy as np
-from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
+
+from hack.model import fetch
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"  # Apache-2.0
 REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
@@ -24,14 +23,6 @@ SHA256 = {
     "model.safetensors": "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
     "tokenizer.json": "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
 }
-
-
-def fetch(name: str, cache: str) -> Path:
-    path = Path(hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=cache))
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != SHA256[name]:
-            sys.exit(f"{name} of {REPOSITORY} does not have the expected checksum")
-    return path
 
 
 def add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -80,10 +71,11 @@ def main() -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     writer = gguf.GGUFWriter(file, "llama")
     with tempfile.TemporaryDirectory() as cache:
-        config = json.loads(fetch("config.json", cache).read_bytes())
+        files = fetch(REPOSITORY, REVISION, SHA256, cache)
+        config = json.loads(files["config.json"].read_bytes())
         add_architecture(writer, config)
-        add_tokenizer(writer, config, json.loads(fetch("tokenizer.json", cache).read_bytes()))
-        add_weights(writer, config, load_file(fetch("model.safetensors", cache)))
+        add_tokenizer(writer, config, json.loads(files["tokenizer.json"].read_bytes()))
+        add_weights(writer, config, load_file(files["model.safetensors"]))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
