@@ -5,13 +5,14 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from kubefirm.api.adapters import ADAPTER_TYPES
+from kubefirm.api.fields import MAX_PROSE
+from kubefirm.api.pod import Pod
 from kubefirm.cli.paperclip import adapters, formats, skills, yaml_reader
 from kubefirm.cli.paperclip.folder import PackageError
 from kubefirm.cli.paperclip.package import Definition, Package
 
 Agent = Definition[formats.AgentFields]
-MAX_PROMPT = 100_000
-MAX_MOUNTS = 32
+MAX_MOUNTS = Pod.model_json_schema()["properties"]["volumeMounts"]["maxItems"]
 _NO_SETTINGS = formats.AgentSettings()
 
 
@@ -88,8 +89,8 @@ class AgentConverter:
                 _, text = yaml_reader.markdown(path, folder.text(path))
                 parts.append(f"## {PurePosixPath(path).stem.upper()}.md\n\n{text}")
         prompt = "\n\n".join(filter(None, parts))
-        if len(prompt) >= MAX_PROMPT:
-            raise PackageError(agent.path, f"its instructions have {len(prompt):,} characters, and {MAX_PROMPT:,} fit")
+        if len(prompt) >= MAX_PROSE:
+            raise PackageError(agent.path, f"its instructions have {len(prompt):,} characters, and {MAX_PROSE:,} fit")
         return prompt
 
     def _with_skills(self, agent: Agent, prompt: str, adapter: str) -> tuple[str, list[skills.Skill]]:
@@ -107,7 +108,7 @@ class AgentConverter:
         for skill in (self._skills[definition] for definition in listed):
             mount = skill.files and ADAPTER_TYPES[adapter].has_workspace and len(mounted) < MAX_MOUNTS
             longer = f"{prompt}\n\n{heading}{skill.pointer_text() if mount else skill.full_text()}".lstrip()
-            if len(longer) >= MAX_PROMPT:
+            if len(longer) >= MAX_PROSE:
                 package.warn(agent.path, f"The skill {skill.name} does not fit in the prompt")
                 continue
             prompt, heading = longer, ""

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from kubefirm.api.fields import Name
 from kubefirm.cli.paperclip import formats, yaml_reader
 from kubefirm.cli.paperclip.folder import Folder, PackageError, normalized
 
 D = TypeVar("D", bound=formats.FrontMatter)
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
-_MAX_NAME = 63
+_MAX_NAME = TypeAdapter(Name).json_schema()["maxLength"]
 
 
 def validate(model: type[M], fields: Mapping[str, Any], path: str) -> M:

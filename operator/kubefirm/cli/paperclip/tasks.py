@@ -7,7 +7,9 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from kubefirm.api.agent import cron_pattern
+from pydantic import TypeAdapter
+
+from kubefirm.api.agent import Schedule, cron_pattern
 from kubefirm.cli.paperclip import formats
 from kubefirm.cli.paperclip.folder import PackageError
 from kubefirm.cli.paperclip.package import Definition, Package
@@ -15,6 +17,7 @@ from kubefirm.cli.paperclip.package import Definition, Package
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 Task = Definition[formats.TaskFields]
 _PRIORITIES = {"critical": 2, "urgent": 2, "high": 1, "medium": 0, "normal": 0, "low": -1}
+_MAX_CRON = TypeAdapter(Schedule).json_schema()["maxLength"]
 _FINISHED = ("done", "cancelled", "archived")
 _PAUSED = ("backlog", "blocked", "paused")
 
@@ -109,7 +112,7 @@ def _cron_schedules(package: Package, task: Task, routine: formats.RoutineSettin
         start = given.starts_at
         if line := _cron(given.recurrence, start.astimezone(zone) if start and start.tzinfo else start):
             schedules.append(CronSchedule(line, zone.key))
-    valid = [each for each in schedules if len(each.cron) <= 200 and re.match(cron_pattern(), each.cron)]
+    valid = [each for each in schedules if len(each.cron) <= _MAX_CRON and re.match(cron_pattern(), each.cron)]
     for schedule in schedules:
         if schedule not in valid:
             package.warn(path, f"The schedule `{schedule.cron}` is not a cron line of five fields")
