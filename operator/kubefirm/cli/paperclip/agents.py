@@ -1,5 +1,7 @@
-"""The Agents of a package, and their reporting lines."""
+"""The Agents of a package, their reporting lines and their skills."""
 
+import json
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 from typing import Any
@@ -7,22 +9,60 @@ from typing import Any
 from kubefirm.api.adapters import ADAPTER_TYPES
 from kubefirm.api.fields import MAX_PROSE
 from kubefirm.api.pod import Pod
-from kubefirm.cli.paperclip import adapters, formats, skills, yaml_reader
+from kubefirm.cli.paperclip import adapters, formats
 from kubefirm.cli.paperclip.folder import PackageError
-from kubefirm.cli.paperclip.package import Definition, Package
+from kubefirm.cli.paperclip.package import Definition, NameAllocator, Package
 
 Agent = Definition[formats.AgentFields]
 MAX_MOUNTS = Pod.model_json_schema()["properties"]["volumeMounts"]["maxItems"]
+MAX_INLINE_LENGTH = 4000  # characters; a prompt is paid for on every call, a file only when it is read
+MAX_SKILL_FILES = 100
+MAX_SKILL_BYTES = 240_000  # `kubectl apply` keeps a copy in an annotation, of 256 KiB at most
+_KEY_FILES = (".pem", ".key", ".env", ".p12", ".pfx")
 _NO_SETTINGS = formats.AgentSettings()
+
+
+@dataclass(frozen=True)
+class Skill:
+    """A short skill goes in its agent's prompt. A long one, or one with files, is mounted as a ConfigMap."""
+
+    name: str
+    volume_name: str
+    summary: str
+    body: str
+    files: dict[str, str]  # by path in its folder; none for a skill that only goes in prompts
+
+    @property
+    def mount_path(self) -> str:
+        return f"/skills/{self.name}"
+
+    def full_text(self) -> str:
+        return f"### {self.name}\n\n{self.body}"
+
+    def pointer_text(self) -> str:
+        return f"### {self.name}\n\n{self.summary}\n\nBefore you use it, read {self.mount_path}/SKILL.md."
+
+    def config_map(self) -> dict[str, Any]:
+        data = {key: self.files[path] for key, path in self._keys().items()}
+        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": self.volume_name}, "data": data}
+
+    def volume(self) -> dict[str, Any]:
+        items = [{"key": key, "path": path} for key, path in self._keys().items()]
+        mode = 0o555 if any(text.startswith("#!") for text in self.files.values()) else None
+        return {"name": self.volume_name, "configMap": {"name": self.volume_name, "defaultMode": mode, "items": items}}
+
+    def _keys(self) -> dict[str, str]:
+        keys = NameAllocator("file")
+        return {keys.allocate(path, identity=path): path for path in self.files}
 
 
 class AgentConverter:
     def __init__(self, package: Package, *, image: str) -> None:
         self._package, self._image = package, image
         self._settings = package.settings_of(package.agents, package.settings.agents)
-        self._skills = skills.read(package)
+        self._skills = _read_skills(package)
         self._used_skills: set[Definition[formats.SkillFields]] = set()
-        self.mounted: dict[str, skills.Skill] = {}
+        self.mounted: dict[str, Skill] = {}
         managers = self._managers()
         self.specs = {agent: self._spec(agent, managers[agent]) for agent in _top_down(managers)}
         for skill in package.skills:
@@ -86,14 +126,14 @@ class AgentConverter:
                 self._package.warn(agent.path, f"The document {reference} is not a file of the package")
         for path in dict.fromkeys(docs):
             if path.lower().endswith(".md"):
-                _, text = yaml_reader.markdown(path, folder.text(path))
+                _, text = folder.markdown(path)
                 parts.append(f"## {PurePosixPath(path).stem.upper()}.md\n\n{text}")
         prompt = "\n\n".join(filter(None, parts))
         if len(prompt) >= MAX_PROSE:
             raise PackageError(agent.path, f"its instructions have {len(prompt):,} characters, and {MAX_PROSE:,} fit")
         return prompt
 
-    def _with_skills(self, agent: Agent, prompt: str, adapter: str) -> tuple[str, list[skills.Skill]]:
+    def _with_skills(self, agent: Agent, prompt: str, adapter: str) -> tuple[str, list[Skill]]:
         package, heading = self._package, "## Your skills\n\n"
         listed: dict[Definition[formats.SkillFields], None] = {}
         for reference in agent.fields.skills:
@@ -104,7 +144,7 @@ class AgentConverter:
             else:
                 package.warn(agent.path, f"The skill {reference} is not in the package")
         self._used_skills.update(listed)
-        mounted: list[skills.Skill] = []
+        mounted: list[Skill] = []
         for skill in (self._skills[definition] for definition in listed):
             mount = skill.files and ADAPTER_TYPES[adapter].has_workspace and len(mounted) < MAX_MOUNTS
             longer = f"{prompt}\n\n{heading}{skill.pointer_text() if mount else skill.full_text()}".lstrip()
@@ -128,3 +168,47 @@ def _top_down(managers: dict[Agent, Agent | None]) -> list[Agent]:
         cycle: list[Agent] = error.args[1][::-1]
         names = " → ".join(agent.name for agent in cycle)
         raise PackageError(cycle[0].path, f"reportsTo forms a cycle: {names}") from None
+
+
+def _read_skills(package: Package) -> dict[Definition[formats.SkillFields], Skill]:
+    volumes = NameAllocator("skill")
+    names = {each: volumes.allocate(f"skill-{each.name}", identity=each.path) for each in package.skills}
+    return {definition: _skill(package, definition, name) for definition, name in names.items()}
+
+
+def _skill(package: Package, definition: Definition[formats.SkillFields], volume_name: str) -> Skill:
+    summary = definition.fields.description or ""
+    parts = [summary if summary not in definition.body else "", definition.body]
+    for source in definition.fields.metadata.sources:
+        origin = source.url or "/".join(filter(None, (source.repo, source.path)))
+        credit = (origin, source.commit and f"commit {source.commit}", source.attribution, source.license)
+        parts.append(f"Source: {', '.join(filter(None, credit))}")
+        if source.usage == "referenced":
+            package.warn(definition.path, "Only part of a skill was imported: its full text is in another repository")
+    if definition.fields.license:
+        parts.append(f"License: {definition.fields.license}")
+    body = "\n\n".join(filter(None, parts))
+
+    files = {"SKILL.md": body + "\n"}
+    for path in package.folder.files_beside(definition.path):
+        if path.lower().endswith(_KEY_FILES):
+            continue  # reported with the other files that nothing read
+        try:
+            text = package.folder.text(path)
+        except PackageError as error:
+            package.warn(path, f"A skill's file was left out: {error.cause}")
+            continue
+        inner = "/".join(PurePosixPath(path).parts[len(PurePosixPath(definition.path).parts) - 1 :])
+        if len(files) == MAX_SKILL_FILES or _size(files | {inner: text}) > MAX_SKILL_BYTES:
+            package.warn(path, f"A skill's file was left out: a skill has room for {MAX_SKILL_FILES} files and 240 kB")
+            continue
+        files[inner] = text
+        if text.startswith("#!") or inner.lower().startswith("scripts/"):
+            package.warn(path, "A skill brings a script that its agents can run; read it first")
+    mounted = (len(files) > 1 or len(body) > MAX_INLINE_LENGTH) and _size(files) <= MAX_SKILL_BYTES
+    return Skill(definition.name, volume_name, summary, body, files if mounted else {})
+
+
+def _size(files: dict[str, str]) -> int:
+    written = json.dumps(files, ensure_ascii=False, separators=(",", ":")).encode()
+    return len(written) + 5 * sum(map(written.count, (b"<", b">", b"&")))  # Go writes each of these as \u00XX

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubefirm.api.adapters import ADAPTER_TYPES
 from kubefirm.api.fields import Model
@@ -18,12 +18,8 @@ Specs = dict[Agent, dict[str, Any]]
 _PACKAGE_DOCS = re.compile(r"(readme|licen[cs]e|changelog|contributing)[^/]*|images/.*", re.IGNORECASE)
 
 
-class Conversion(NamedTuple):
-    manifests: list[Manifest]
-    warnings: dict[str, list[str]]  # what was dropped or changed, and in which files
-
-
-def convert(root: Path, *, image: str) -> Conversion:
+def convert(root: Path, *, image: str) -> tuple[list[Manifest], dict[str, list[str]]]:
+    """The manifests, and what was dropped or changed in which files."""
     package = Package(root)
     agent_converter, task_converter = AgentConverter(package, image=image), TaskConverter(package)
     zones = Counter(routine.schedule.timezone for routine in task_converter.routines)
@@ -35,7 +31,7 @@ def convert(root: Path, *, image: str) -> Conversion:
     for path in package.folder.paths:
         if path in package.folder.unread and not _PACKAGE_DOCS.fullmatch(path):
             package.warn(path, "A file with no place in a manifest was left out")
-    return Conversion([company, *config_maps, *agents, *issues], package.folder.warnings)
+    return [company, *config_maps, *agents, *issues], package.folder.warnings
 
 
 def _company(package: Package, agents: list[Manifest], timezone: str | None) -> Manifest:

@@ -11,8 +11,8 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from kubefirm.api.fields import Name
-from kubefirm.cli.paperclip import formats, yaml_reader
-from kubefirm.cli.paperclip.folder import Folder, PackageError, normalized
+from kubefirm.cli.paperclip import formats
+from kubefirm.cli.paperclip.folder import Folder, PackageError, mapping, normalized
 
 D = TypeVar("D", bound=formats.FrontMatter)
 M = TypeVar("M", bound=BaseModel)
@@ -110,7 +110,7 @@ class Package:
         self.company.name = NameAllocator("company").allocate(slug, identity=slug)
 
         self.settings_path = folder.settings() or ""
-        given = yaml_reader.mapping(self.settings_path, folder.text(self.settings_path)) if self.settings_path else {}
+        given = mapping(self.settings_path, folder.text(self.settings_path)) if self.settings_path else {}
         self.settings = self._fields(formats.PaperclipSettings, given, self.settings_path)
 
         self.skills = self._all("skill", folder.named("SKILL.md"), formats.SkillFields)
@@ -139,7 +139,7 @@ class Package:
         return Definitions(self.folder, kind, [self._read(path, model) for path in paths])
 
     def _read(self, path: str, model: type[D]) -> Definition[D]:
-        given, body = yaml_reader.markdown(path, self.folder.text(path))
+        given, body = self.folder.markdown(path)
         if not given and not body:
             raise PackageError(path, "is empty")
         if not given:
