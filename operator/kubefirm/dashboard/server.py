@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 
 from kubefirm.api.names import PLURALS
 from kubefirm.client import Client, StatusError, UserError, approvals
-from kubefirm.dashboard import pages, rendering
+from kubefirm.dashboard import pages
 
 MAX_BODY_BYTES = 65_536
 _STATIC = {
@@ -96,7 +96,7 @@ class _RequestHandler(BaseHTTPRequestHandler):
         self._check_token()
         if (page := path.removeprefix("/pages/")) not in pages.PAGES:
             raise StatusError(404, "There is no such page.")
-        return rendering.render(self.server.client, page, dict(parse_qsl(query))), "text/html"
+        return pages.render(self.server.client, page, dict(parse_qsl(query))), "text/html"
 
     def _post(self) -> tuple[str, str]:
         self._check_token()
