@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from kubefirm.cli.terminal import output
-from kubefirm.cli.terminal.approvals import show_approval
+from kubefirm.cli.verbs.approvals import show_approval
 from kubefirm.client import formatting
 from kubefirm.client.formatting import org_tree
 

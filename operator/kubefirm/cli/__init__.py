@@ -8,7 +8,7 @@ A verb is one module and one line in VERBS. The module is imported only when its
       kubectl firm greet ada
     """
 
-    def arguments(parser: ArgumentParser) -> None: ...
+    def arguments(parser: ArgumentParser) -> None: ...  # if it has any
     def run(options: Namespace, client: Client) -> int | None: ...  # the exit code
 
 Set FORMATS if -o takes other formats than json and yaml. If the verb does not use `client`, list it in

@@ -51,7 +51,8 @@ def verb_parser(verb: str) -> tuple[ModuleType, Parser]:
     module = import_module(f"kubefirm.cli.{VERBS[verb][0]}")
     description, heading, examples = (module.__doc__ or "").partition("Examples:")
     parser = _parser(verb, description, heading.lower() + examples, getattr(module, "FORMATS", ("json", "yaml")))
-    module.arguments(parser)
+    if hasattr(module, "arguments"):
+        module.arguments(parser)
     return module, parser
 
 

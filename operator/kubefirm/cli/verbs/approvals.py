@@ -10,9 +10,9 @@ from argparse import ArgumentParser, Namespace
 
 from kubefirm.cli import argument_types
 from kubefirm.cli.terminal import listing, output
-from kubefirm.cli.terminal.approvals import show_approval
-from kubefirm.client import Client, approvals
-from kubefirm.client.formatting import Styled
+from kubefirm.cli.terminal.output import echo, wrap
+from kubefirm.client import Client, Json, approvals
+from kubefirm.client.formatting import Styled, colored_status, local_time, until
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -35,8 +35,23 @@ def run(options: Namespace, client: Client) -> None:
             show_approval(approval)
             if approval["status"] == "pending" and approval["expiresAt"]:
                 flags = f"-n {approval['namespace']} {approvals.subject(approval)} --request {approval['request']}"
-                output.echo(Styled(f"kubectl firm approve {flags}\n", "dim"))
+                echo(Styled(f"kubectl firm approve {flags}\n", "dim"))
         if not items:
             output.notice("No approval has been asked for." if options.all else "Nothing awaits a decision.")
     if more:
         output.hint("There are older ones. --limit 0 shows all.")
+
+
+def show_approval(approval: Json) -> None:
+    echo(Styled(approvals.subject(approval), "bold"), f"  {approval['action']}  ", colored_status(approval["status"]))
+    echo(f"Request {approval['request']}, from {approval['requestedBy']} at {local_time(approval['createdAt'])}")
+    if approval["decidedBy"]:
+        echo(f"Decided by {approval['decidedBy']} at {local_time(approval['resolvedAt'])}")
+    elif approval["status"] == "pending":
+        expiry = approval["expiresAt"]
+        echo(f"Expires in {until(expiry)}" if expiry else "It is queued behind an earlier request")
+    echo()
+    for text, style in approvals.lines(approval):
+        for n, part in enumerate(wrap(text, 4)):  # if the terminal wrapped it, one line could look like two
+            echo(Styled(("  ↪ " if n else "  ") + part, style))
+    echo()

@@ -13,7 +13,7 @@ from argparse import ArgumentParser, Namespace
 
 from kubefirm.cli import argument_types
 from kubefirm.cli.terminal import output
-from kubefirm.cli.terminal.approvals import show_approval
+from kubefirm.cli.verbs.approvals import show_approval
 from kubefirm.client import Client, Json, UserError, approvals
 
 FORMATS = ()

@@ -4,14 +4,10 @@ Examples:
   kubectl firm plans
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from kubefirm.cli.terminal import listing, output
 from kubefirm.client import Client, Json
-
-
-def arguments(parser: ArgumentParser) -> None:
-    pass
 
 
 def _usage(row: Json, counter: str) -> str:
