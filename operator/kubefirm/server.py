@@ -58,12 +58,6 @@ async def _run(settings: ServerSettings, arguments: argparse.Namespace) -> None:
         await migrate(settings.database_uri)
 
 
-def _serve_metrics() -> None:
-    """On a port of their own, which a NetworkPolicy can keep from tenants."""
-    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-    prometheus_client.start_http_server(METRICS_PORT, "::" if socket.has_dualstack_ipv6() else "0.0.0.0")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="kubefirm-server", epilog="KUBEFIRM_DATABASE_URI names the database.")
     roles = parser.add_subparsers(dest="role", required=True)
@@ -78,7 +72,9 @@ def main() -> None:
         sys.exit("\n".join(problems))
     logs.configure(settings.log_level, as_json=settings.log_format == "json")
     if arguments.role in _SETTINGS:
-        _serve_metrics()
+        # Metrics have a port of their own, which a NetworkPolicy can keep from tenants.
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+        prometheus_client.start_http_server(METRICS_PORT, "::" if socket.has_dualstack_ipv6() else "0.0.0.0")
     try:
         uvloop.run(_run(settings, arguments))
     except admin.CommandFailed as error:

@@ -67,14 +67,10 @@ def application(model: LocalModel, ingester: Ingester, signing_key: bytes) -> we
             uploads[company_id] -= 1
 
     app = web.Application(middlewares=[guard])
-    app.add_routes(
-        [
-            web.post("/vector/{company}", vector),
-            web.post("/documents/{company}", document),
-            web.get("/healthz", health),
-            web.get("/readyz", health),
-        ]
-    )
+    app.router.add_post("/vector/{company}", vector)
+    app.router.add_post("/documents/{company}", document)
+    app.router.add_get("/healthz", health)
+    app.router.add_get("/readyz", health)
     return app
 
 
