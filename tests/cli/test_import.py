@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubefirm.cli.main import main
-from kubefirm.cli.paperclip import yaml_writer
+from kubefirm.cli.paperclip.manifests import to_yaml
 from kubefirm.cli.paperclip.package import NameAllocator
 from tests.cli.packages import HARBOUR, large_package, manager_of, write
 
@@ -276,11 +276,11 @@ TRICKY_TEXTS = [*TRICKY_SCALARS, "a\n---\nb", "a\tb \n\tc\n", "a\u2028b", "Ã©ðŸ‘
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.text() | st.text(" \t\n-#:a\x85"))
 def test_any_text_survives_being_written(text):
-    assert yaml.safe_load(yaml_writer.dump([{"text": text}])) == {"text": text}
+    assert yaml.safe_load(to_yaml([{"text": text}])) == {"text": text}
 
 
 def test_kubectl_reads_tricky_text_unchanged():
     data = {f"k{n}": text for n, text in enumerate(TRICKY_TEXTS)}
-    written = yaml_writer.dump([{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": data}])
+    written = to_yaml([{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": data}])
     command = ["kubectl", "label", "--local", "--filename=-", "--output=json", "a=b"]
     assert json.loads(subprocess.check_output(command, input=written.encode()))["data"] == data

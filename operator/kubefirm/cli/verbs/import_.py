@@ -33,7 +33,7 @@ def _image(text: str) -> str:
 
 
 def run(options: Namespace, client: Client) -> None:
-    from kubefirm.cli.paperclip import manifests, yaml_writer
+    from kubefirm.cli.paperclip import manifests
 
     objects, warnings = manifests.convert(options.folder, image=options.image)
     if options.namespace:
@@ -42,7 +42,7 @@ def run(options: Namespace, client: Client) -> None:
     if options.output == "json":
         output.structured({"apiVersion": "v1", "kind": "List", "items": objects}, "json")
     else:
-        sys.stdout.buffer.write(yaml_writer.dump(objects).encode())  # UTF-8 and LF, whatever the terminal's are
+        sys.stdout.buffer.write(manifests.to_yaml(objects).encode())  # UTF-8 and LF, whatever the terminal's are
 
     kinds = Counter(manifest["kind"] for manifest in objects)
     routines = sum("routine" in manifest.get("spec", ()) for manifest in objects)
