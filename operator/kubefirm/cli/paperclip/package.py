@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from kubefirm.cli.paperclip import formats, yaml_reader
-from kubefirm.cli.paperclip.folder import Folder, PackageError, normalized
+from kubefirm.api.fields import Name
+from kubefirm.cli.paperclip import formats
+from kubefirm.cli.paperclip.folder import Folder, PackageError, mapping, normalized
 
 D = TypeVar("D", bound=formats.FrontMatter)
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
-_MAX_NAME = 63
+_MAX_NAME = TypeAdapter(Name).json_schema()["maxLength"]
 
 
 def validate(model: type[M], fields: Mapping[str, Any], path: str) -> M:
@@ -109,7 +110,7 @@ class Package:
         self.company.name = NameAllocator("company").allocate(slug, identity=slug)
 
         self.settings_path = folder.settings() or ""
-        given = yaml_reader.mapping(self.settings_path, folder.text(self.settings_path)) if self.settings_path else {}
+        given = mapping(self.settings_path, folder.text(self.settings_path)) if self.settings_path else {}
         self.settings = self._fields(formats.PaperclipSettings, given, self.settings_path)
 
         self.skills = self._all("skill", folder.named("SKILL.md"), formats.SkillFields)
@@ -138,7 +139,7 @@ class Package:
         return Definitions(self.folder, kind, [self._read(path, model) for path in paths])
 
     def _read(self, path: str, model: type[D]) -> Definition[D]:
-        given, body = yaml_reader.markdown(path, self.folder.text(path))
+        given, body = self.folder.markdown(path)
         if not given and not body:
             raise PackageError(path, "is empty")
         if not given:
