@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from kubefirm_adapters import client, process, prompt, status, wire
+from kubefirm_adapters import client, process, prompt, status_question, wire
 from kubefirm_adapters.claude_events import GATEWAY_TOOLS, EventParser, PromptResult
 from kubefirm_adapters.heartbeat import Heartbeat
 from kubefirm_adapters.log import STDERR, LogTee
@@ -53,7 +53,7 @@ def work(heartbeat: Heartbeat) -> wire.Result:
                 **heartbeat.env,
                 **dict.fromkeys(_DISABLED_FEATURES, "1"),
                 **dict.fromkeys(_MODEL_VARIABLES, heartbeat.adapter["model"]),
-                status.MARKER_VARIABLE: str(dialogue.marker),
+                status_question.MARKER_VARIABLE: str(dialogue.marker),
             },
             stdin=dialogue.stdin,
             stdout=dialogue.events,
@@ -140,7 +140,7 @@ class Dialogue:
         finish = self.events.finish
         if not self.answer or not finish or self.events.other_tool_calls > self._calls_before_question:
             return  # a model that went back to work has a newer result than its first answer
-        arguments = status.finish_arguments(finish.arguments, self.answer)
+        arguments = status_question.finish_arguments(finish.arguments, self.answer)
         if arguments.get("summary", "") != finish.arguments.get("summary", ""):
             tools = ToolClient(self._heartbeat.gateway, self._heartbeat.token)
             text, failed = tools.call("finish", json.dumps(arguments))
@@ -152,10 +152,10 @@ class Dialogue:
         if has_tools and result.text and not (self.answer or result.failure or self.status_is_set()):
             self.answer, self._calls_before_question = result.text, self.events.other_tool_calls
             self.events.finish_error = ""
-            self._send(status.QUESTION)
+            self._send(status_question.QUESTION)
             return
         if self.answer and self.events.finish_error and not (result.failure or self.status_is_set()):
-            result = result._replace(failure=status.invalid(self.events.finish_error))
+            result = result._replace(failure=status_question.invalid(self.events.finish_error))
         self.result = result
         self.stdin.close()
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from kubefirm_adapters import status, wire
+from kubefirm_adapters import status_question, wire
 from kubefirm_adapters.log import Log
 from kubefirm_adapters.results import RunFailure, model_failure
 
@@ -100,7 +100,7 @@ class EventParser:
             self.finish = FinishCall(call["input"], self.last_text)
         elif tool == "finish":
             self.finish_error = _first_text(result.get("content"))
-        if succeeded and status.is_set_by(tool, json.dumps(call["input"]), _first_text(result.get("content"))):
+        if succeeded and status_question.is_set_by(tool, json.dumps(call["input"]), _first_text(result.get("content"))):
             self.status_is_set = True
 
     def _failure(self, event: dict[str, Any]) -> RunFailure | None:

@@ -19,7 +19,7 @@ from kubefirm_adapters.results import RunFailure, missing_from_image, sanitize, 
 # Each has `work(heartbeat) -> Result`. Only the one in use is imported.
 ADAPTERS = {
     "claude_code": "kubefirm_adapters.claude_code",
-    "http": "kubefirm_adapters.http",
+    "http": "kubefirm_adapters.http_adapter",
     "openai": "kubefirm_adapters.openai.loop",
     "shell": "kubefirm_adapters.shell",
 }

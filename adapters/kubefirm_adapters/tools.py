@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kubefirm_adapters import client, status, wire
+from kubefirm_adapters import client, status_question, wire
 from kubefirm_adapters.results import RunFailure
 
 _RETRY_SECONDS = 60
@@ -97,6 +97,7 @@ def _run_command(tools: ToolClient, first: str | None = None, second: str = "") 
     except UnicodeDecodeError as error:
         return f"The arguments are not UTF-8: {error}.", True
     text, failed = tools.call(first, arguments)
-    if not failed and (marker := os.environ.get(status.MARKER_VARIABLE)) and status.is_set_by(first, arguments, text):
+    marker = os.environ.get(status_question.MARKER_VARIABLE)
+    if not failed and marker and status_question.is_set_by(first, arguments, text):
         Path(marker).touch()
     return text, failed

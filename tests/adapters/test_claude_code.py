@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kubefirm_adapters import status, wire
+from kubefirm_adapters import status_question, wire
 from kubefirm_adapters.claude_events import LINE_LIMIT, EventParser
 from kubefirm_adapters.install import install
 from kubefirm_adapters.log import Log
@@ -195,7 +195,7 @@ def test_the_status_is_asked_for_once_and_its_reply_does_not_replace_the_work(po
     pod.serve_tools(finish="{}")
     result = claude(WORK + turn(*reply, end(result="Yes.")) + UNTIL_INPUT_ENDS)
     assert result == {"outcome": "completed", "summary": "The work."}
-    assert prompts(pod)[1:] == [status.QUESTION]
+    assert prompts(pod)[1:] == [status_question.QUESTION]
     assert [arguments for _, arguments in pod.tool_calls()] == corrected
 
 

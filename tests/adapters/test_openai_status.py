@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kubefirm_adapters import status, wire
+from kubefirm_adapters import status_question, wire
 
 WORK = "A long piece of work."
 COMPLETED = {"outcome": "completed", "summary": WORK}
@@ -27,7 +27,7 @@ def test_a_model_that_made_no_backup_is_asked_once_and_gives_up(pod, model):
     first, question = model.requests()
     assert ("tool_choice" in first, question["tool_choice"]) == (False, "required")
     assert [(tool["name"], tool["parameters"]["required"]) for tool in functions(question)] == [("finish", ["status"])]
-    assert question.get("messages", question.get("input"))[-1] == {"role": "user", "content": status.QUESTION}
+    assert question.get("messages", question.get("input"))[-1] == {"role": "user", "content": status_question.QUESTION}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import zlib
 from fnmatch import fnmatchcase
 from typing import Any
 
-from kubefirm_adapters import status
+from kubefirm_adapters import status_question
 from kubefirm_adapters.heartbeat import Heartbeat
 from kubefirm_adapters.openai.wire_format import FunctionCall, Json
 from kubefirm_adapters.tools import ToolClient
@@ -39,7 +39,7 @@ class FunctionSet:
     def call_tool(self, tool: str, call: FunctionCall) -> tuple[str, bool]:
         """Like `call`, but for any tool, even one that allowedTools leaves out."""
         result, failed = self._tools.call(tool, call.arguments)
-        if not failed and status.is_set_by(tool, call.arguments, result):
+        if not failed and status_question.is_set_by(tool, call.arguments, result):
             self.status_is_set = True
         return self._logged(call, result, failed=failed)
 

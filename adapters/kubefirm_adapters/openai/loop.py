@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from kubefirm_adapters import prompt, status, wire
+from kubefirm_adapters import prompt, status_question, wire
 from kubefirm_adapters.heartbeat import Heartbeat
 from kubefirm_adapters.openai.conversation import Conversation
 from kubefirm_adapters.openai.functions import FunctionSet
@@ -51,7 +51,7 @@ def work(heartbeat: Heartbeat) -> wire.Result:
 def _ask_for_status(model: ModelClient, conversation: Conversation, functions: FunctionSet, last: Answer) -> None:
     """Returns once the model has called finish, or has again answered only with text."""
     conversation.functions = functions.only_finish  # so forcing any call forces that one
-    conversation.add(last, question=status.QUESTION)
+    conversation.add(last, question=status_question.QUESTION)
     results: list[str] = []
     for _ in range(_FINISH_TRIES):
         answer = _forced_answer(model, conversation)
@@ -62,7 +62,7 @@ def _ask_for_status(model: ModelClient, conversation: Conversation, functions: F
             return
         conversation.add(answer, results)
     if results:
-        raise status.invalid(results[-1])
+        raise status_question.invalid(results[-1])
 
 
 def _forced_answer(model: ModelClient, conversation: Conversation) -> Answer:
@@ -80,9 +80,9 @@ def _forced_answer(model: ModelClient, conversation: Conversation) -> Answer:
 def _finish(functions: FunctionSet, call: FunctionCall, answer: str) -> str:
     if call.name != "finish":
         return f"Error: Call finish now, and not {call.name}."
-    given = status.json_object(call.arguments)
+    given = status_question.json_object(call.arguments)
     if not given and "".join(call.arguments.split()) not in ("", "{}"):
         return "Error: The arguments must be a JSON object with a status."
-    arguments = json.dumps(status.finish_arguments(given, answer), ensure_ascii=False)
+    arguments = json.dumps(status_question.finish_arguments(given, answer), ensure_ascii=False)
     result, _ = functions.call_tool("finish", call._replace(arguments=arguments))
     return result

@@ -6,7 +6,7 @@ import json
 from typing import Any, NamedTuple, Protocol
 
 from kubefirm_adapters.results import RunFailure
-from kubefirm_adapters.status import json_object
+from kubefirm_adapters.status_question import json_object
 
 Json = dict[str, Any]
 
