@@ -88,7 +88,7 @@ def retry(
     delay: float = 0.1,
     is_transient: Callable[[HttpResponse], bool] = lambda response: response.status >= 500,
 ) -> HttpResponse:
-    """Sends again after transient errors, with backoff. Returns or raises the last attempt's outcome."""
+    """Sends again after transient errors, with backoff. Returns the gateway's last response, or fails the run."""
     deadline = time.monotonic() + seconds
     attempts = itertools.count(1)
 
@@ -103,9 +103,9 @@ def retry(
     while True:
         try:
             response = send()
-        except NoResponse:
+        except NoResponse as error:
             if not wait_for_retry(0):
-                raise
+                raise RunFailure("GatewayUnreachable", str(error)) from error
         else:
             if response.ok or not is_transient(response) or not wait_for_retry(_retry_after(response)):
                 return response

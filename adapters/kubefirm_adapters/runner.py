@@ -84,10 +84,7 @@ def _start(gateway: str, paths: PodPaths) -> wire.Start:
         identity = paths.identity.read_text().strip()  # at each try: the kubelet renews it
         return client.post(gateway + wire.START, {}, client.bearer(identity), timeout=30)
 
-    try:
-        response = client.retry(send, seconds=START_SECONDS)
-    except client.NoResponse as error:
-        raise RunFailure("GatewayUnreachable", str(error)) from error
+    response = client.retry(send, seconds=START_SECONDS)
     if response.ok and (start := response.json()):
         return cast(wire.Start, start)
     reason = response.reason or ("StartRefused" if 400 <= response.status < 500 else "GatewayUnreachable")
@@ -141,7 +138,7 @@ def _report(gateway: str, token: str, result: wire.Result, log: Log) -> None:
         response = client.retry(send, seconds=REPORT_SECONDS)
         if not response.ok:
             log.info(f"the gateway answered the result with {response.status}: {response.error_message()}")
-    except (client.NoResponse, RunFailure) as error:
+    except RunFailure as error:
         log.info(f"the result is only in the termination message: {error}")
 
 

@@ -6,7 +6,6 @@ import json
 import os
 import socket
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,20 +47,16 @@ class ToolClient:
     def _send(self, method: str, params: dict[str, Any], *, idempotent: bool) -> client.HttpResponse:
         """Retries a call only if it cannot have been made. The gateway sends its own 503 before it calls a tool."""
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        post = partial(client.post, self._url, message, self._headers)
 
         def send() -> client.HttpResponse:
             try:
-                return post()
+                return client.post(self._url, message, self._headers)
             except client.NoResponse as error:
                 if idempotent or isinstance(error.__cause__, (ConnectionRefusedError, socket.gaierror)):
                     raise
                 raise RunFailure("GatewayUnreachable", f"{error}. The call may have been made") from error
 
-        try:
-            return client.retry(send, seconds=_RETRY_SECONDS, is_transient=_gateway_is_unavailable)
-        except client.NoResponse as error:
-            raise RunFailure("GatewayUnreachable", str(error)) from error
+        return client.retry(send, seconds=_RETRY_SECONDS, is_transient=_gateway_is_unavailable)
 
 
 def _gateway_is_unavailable(response: client.HttpResponse) -> bool:

@@ -106,10 +106,7 @@ class ModelClient:
     def _post(self, body: bytes) -> client.HttpResponse:
         url = self._heartbeat.openai_url + self.api.PATH
         send = partial(client.post, url, body, client.bearer(self._heartbeat.token))
-        try:
-            return client.retry(send, seconds=_RETRY_SECONDS, tries=_TRIES, delay=0.5, is_transient=_is_transient)
-        except client.NoResponse as error:
-            raise RunFailure("GatewayUnreachable", str(error)) from error
+        return client.retry(send, seconds=_RETRY_SECONDS, tries=_TRIES, delay=0.5, is_transient=_is_transient)
 
     def _read(self, response: client.HttpResponse) -> Answer:
         if not response.ok:
