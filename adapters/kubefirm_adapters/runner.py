@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import NoReturn, TypeVar, cast
 
 from kubefirm_adapters import client, wire
-from kubefirm_adapters.heartbeat import Heartbeat, PodPaths
+from kubefirm_adapters.heartbeat import Heartbeat, PodPaths, trust_gateway_ca
 from kubefirm_adapters.log import Log, LogUploader
 from kubefirm_adapters.results import RunFailure, missing_from_image, sanitize, termination_message
 
@@ -57,9 +57,7 @@ def _run_heartbeat(gateway: str, paths: PodPaths, log: Log) -> wire.Result:
     token = None
     try:
         if gateway_ca := os.environ.get("KUBEFIRM_CA"):
-            from kubefirm_adapters import ca_bundle
-
-            ca_bundle.extend(gateway_ca, paths.scratch)
+            trust_gateway_ca(gateway_ca, paths.scratch)
         start = _start(gateway, paths)
         token = start["token"]
         log.add_secret(token)

@@ -1,14 +1,18 @@
-"""A Git clone in the working folder, with one branch per Issue."""
+"""A Git clone in the working folder, with one branch per Issue, and the credentials for its remote."""
 
 from __future__ import annotations
 
+import os
+import pwd
 import re
+from shlex import quote
 from typing import Any
+from urllib.parse import urlsplit
 
-from kubefirm_adapters import git_credentials, process
+from kubefirm_adapters import process
 from kubefirm_adapters.heartbeat import Heartbeat
 from kubefirm_adapters.log import STDERR, LogTee
-from kubefirm_adapters.results import RunFailure
+from kubefirm_adapters.results import RunFailure, missing_from_image
 
 _REMOTE = "refs/remotes/origin/"
 # Git exits with 128 whatever went wrong, so only its message tells a wrong setting from a temporary failure.
@@ -70,7 +74,7 @@ class GitWorkspace:
             "user.name": agent.get("displayName") or agent["name"],
             "user.email": f"{agent['name']}@{company['name']}.kubefirm.invalid",
             "push.default": "current",
-            **git_credentials.settings(self._heartbeat, self._spec),
+            **_credential_settings(self._heartbeat, self._spec),
         }
         # The folder is a volume that root owns, and Git distrusts those.
         self._git("config", "--global", "--add", "safe.directory", str(self._folder))
@@ -118,3 +122,60 @@ class GitWorkspace:
             permanent = bool(re.search(_PERMANENT_ERRORS, message))
             raise RunFailure(self._reason, f"git {arguments[0]} failed: {message}", permanent=permanent)
         return stdout.decode(errors="replace").strip()
+
+
+def _credential_settings(heartbeat: Heartbeat, git: dict[str, str]) -> dict[str, str]:
+    """Turns the workspace's Secret into Git settings that offer it to one remote only."""
+    url = git["url"]
+    if url.startswith(("http://", "https://")):
+        return _password_settings(heartbeat, url) if "secretRef" in git else {}
+    if url.startswith("ssh://"):
+        return _ssh_settings(heartbeat, urlsplit(url).hostname or "")
+    if "://" not in url and "@" in url:  # user@host:path
+        return _ssh_settings(heartbeat, url.partition("@")[2].partition(":")[0])
+    return {}
+
+
+def _password_settings(heartbeat: Heartbeat, url: str) -> dict[str, str]:
+    password = _secret_value(heartbeat, "token") or _secret_value(heartbeat, "password")
+    if not password:
+        raise _invalid_secret("an http or https URL needs a Secret with `token`, or `username` and `password`")
+    heartbeat.log.add_secret(password)
+    username = _secret_value(heartbeat, "username") or "x-access-token"
+    file = heartbeat.write("git-credential", f"username={username}\npassword={password}\n")
+    helper = f'!f() {{ [ "$1" != get ] || cat {quote(str(file))}; }}; f'
+    # Forges redirect between a repository's two spellings.
+    repository = url.rstrip("/").removesuffix(".git")
+    return {f"credential.{repository}{suffix}.helper": helper for suffix in ("", ".git")}
+
+
+def _ssh_settings(heartbeat: Heartbeat, host: str) -> dict[str, str]:
+    key, known_hosts = _secret_value(heartbeat, "ssh-privatekey"), _secret_value(heartbeat, "known_hosts")
+    if not (key and known_hosts):
+        raise _invalid_secret("an ssh URL needs a Secret with `ssh-privatekey` and `known_hosts`")
+    process.require("ssh", "install an OpenSSH client in it, or use an https URL")
+    try:
+        pwd.getpwuid(os.getuid())
+    except KeyError:
+        raise missing_from_image(f"user with uid {os.getuid()}", "add one to /etc/passwd, as ssh needs it") from None
+    for line in key.splitlines():
+        if len(line) > 40:  # the key itself, not the lines around it
+            heartbeat.log.add_secret(line)
+    # Copies, as ssh refuses a key that others can read or that lacks its last newline.
+    key_file = heartbeat.write("ssh-key", key + "\n")
+    hosts_file = heartbeat.write("known-hosts", known_hosts + "\n")
+    config = heartbeat.write(
+        "ssh-config",
+        f'BatchMode yes\nStrictHostKeyChecking yes\nIdentitiesOnly yes\nUserKnownHostsFile "{hosts_file}"\n'
+        f'Host {host}\nIdentityFile "{key_file}"\n',
+    )
+    return {"core.sshCommand": f"ssh -F {quote(str(config))}"}
+
+
+def _secret_value(heartbeat: Heartbeat, name: str) -> str:
+    file = heartbeat.paths.git_secret / name
+    return file.read_text(encoding="utf-8", errors="replace").rstrip("\n") if file.exists() else ""
+
+
+def _invalid_secret(problem: str) -> RunFailure:
+    return RunFailure("CloneFailed", f"workspace.git.secretRef: {problem}", permanent=True)

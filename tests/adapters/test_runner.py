@@ -78,7 +78,7 @@ def test_a_heartbeat_imports_only_its_own_adapter(pod):
     pod.shell("true")
     imported = {line.rpartition("|")[2].strip() for line in pod.log.splitlines()}
     assert "kubefirm_adapters.process" in imported
-    assert not imported & {"kubefirm_adapters.prompt", "kubefirm_adapters.git_credentials", "decimal"}
+    assert not imported & {"kubefirm_adapters.prompt", "kubefirm_adapters.workspace", "decimal"}
 
 
 def test_the_installed_copy_runs_without_site_packages(pod):
