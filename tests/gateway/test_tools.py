@@ -11,7 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from kubefirm.api.agent import AgentSpec
 from kubefirm.gateway.mcp import endpoint, executor
-from kubefirm.gateway.tools import TOOLS, approval_requests, comment
+from kubefirm.gateway.tools import TOOLS, comment, request_approval
 from kubefirm.rules.approvals import requests
 from kubefirm.rules.work import delegation
 
@@ -205,7 +205,7 @@ async def test_each_request_is_stored_once_with_its_target(firm, tools, monkeypa
     own = {"role": "Intern", "monthly_budget_usd": Decimal("2.5"), "reports_to": "writer", "schedule": None}
     assert AgentSpec.model_validate(rows[0][2]["spec"]) == firm.agents["writer"].spec.model_copy(update=own)
     for limit in ("PER_ISSUE", "PENDING_PER_ISSUE"):
-        monkeypatch.setattr(approval_requests, limit, len(all_arguments))
+        monkeypatch.setattr(request_approval, limit, len(all_arguments))
         message = await tools.refused("request_approval", **HIRE | {"name": "more"})
         assert ("limit" in message, "pending" in message) == (True, limit.startswith("PENDING"))
 

@@ -8,7 +8,7 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from kubefirm.store import outbox
-from kubefirm.store.approvals import agent_requests, requests
+from kubefirm.store.approvals import requests
 from kubefirm.store.database import Database
 from kubefirm.store.migrate import BREAKING, MIGRATIONS, UnusableDatabase, migrate
 from kubefirm.store.work import companies
@@ -73,7 +73,7 @@ async def test_the_statements_that_an_old_replica_has_prepared_outlive_new_colum
             async with database.transaction(firm.id) as tx:
                 asked = (
                     await requests.open_for(tx, "Issue", ["task"]),
-                    await agent_requests.undelivered(tx, run, "", {}),
+                    await requests.undelivered(tx, run, "", {}),
                 )
                 return await companies.load(tx), await outbox.claim(tx), asked
 

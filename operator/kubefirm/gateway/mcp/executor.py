@@ -18,7 +18,7 @@ from kubefirm.gateway.auth.run_tokens import company_and_agent, live_run, revisi
 from kubefirm.gateway.http.errors import HttpError, run_ended
 from kubefirm.gateway.mcp.servers import McpServers, Outcome
 from kubefirm.gateway.retrieval.search import Retrieval
-from kubefirm.gateway.tools import TOOLS, approval_requests
+from kubefirm.gateway.tools import TOOLS, request_approval
 from kubefirm.gateway.tools.tool import Tool, ToolContext, ToolError, allows_tool, bare_name
 from kubefirm.rules import json_depth
 from kubefirm.rules.approvals.guardrails import Finding
@@ -101,11 +101,10 @@ class ToolExecutor:
             if isinstance(tools, dict):
                 require_listed(found, name, tools)
         if reason:
-            request = approval_requests.ApprovalRequest({"tool": name, "arguments": arguments})
-            approval = await approval_requests.ask(context, "tool_call", request, reason=reason)
-            return Outcome(
-                _json(approval_requests.describe(approval)), failed=approval.status in ("rejected", "expired")
-            )
+            request = request_approval.ApprovalRequest({"tool": name, "arguments": arguments})
+            approval = await request_approval.ask(context, "tool_call", request, reason=reason)
+            refused = approval.status in ("rejected", "expired")
+            return Outcome(_json(request_approval.describe(approval)), failed=refused)
         if isinstance(found, Tool):
             return await run_builtin(context, found, arguments)
         async with self._servers.connect(context.company.namespace, found) as connection:

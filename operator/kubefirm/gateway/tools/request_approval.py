@@ -1,22 +1,71 @@
-"""The request_approval tool."""
+"""The request_approval tool. A tool call that is put under review is requested in the same way, with `ask`."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
+import orjson
 from pydantic import Field
 
 from kubefirm.api.fields import Line, Name, Prose
 from kubefirm.api.oversight import Action
-from kubefirm.gateway.tools import approval_requests, authorization
-from kubefirm.gateway.tools.approval_requests import ApprovalRequest
+from kubefirm.gateway.tools import authorization
 from kubefirm.gateway.tools.tool import Arguments, Dollars, ToolContext, ToolError, ToolResult
+from kubefirm.rules.approvals import requests as rules
 from kubefirm.rules.text import decimal
 from kubefirm.rules.work import delegation
-from kubefirm.store.approvals import agent_requests
+from kubefirm.store.approvals import requests
 from kubefirm.store.database import Transaction
 from kubefirm.store.work import agents
 
 COMPANY = ("Company", "-")
+
+PENDING_PER_ISSUE = 10
+PER_ISSUE = 200
+PAYLOAD_BYTES = 2**17
+
+
+class ApprovalRequest(NamedTuple):
+    payload: dict[str, Any]
+    target: tuple[str, str] | None = None
+    check: Callable[[Transaction], Awaitable[None]] | None = None  # skipped for a repeated request
+
+
+async def ask(context: ToolContext, action: Action, request: ApprovalRequest, *, reason: str) -> rules.Approval:
+    """Stores a request. Repeating it returns the same one, until a run has been told its outcome."""
+    if (size := len(orjson.dumps(request.payload))) > PAYLOAD_BYTES:
+        raise ToolError(f"The request is {size} bytes. A person has to read it, so it may be {PAYLOAD_BYTES} at most.")
+    async with context.transaction() as tx:
+        if earlier := await requests.undelivered(tx, context.run, action, request.payload):
+            return earlier
+        if request.check:
+            await request.check(tx)
+        pending, total = await requests.counts(tx, context.run)
+        if pending >= PENDING_PER_ISSUE:
+            raise ToolError(
+                f"This Issue has {pending} requests pending, which is the limit. End your run to await them."
+            )
+        if total >= PER_ISSUE:
+            raise ToolError(f"This Issue has made {total} requests, which is the limit. Finish, and say what is left.")
+        approval = rules.new(
+            action,
+            await requests.as_stored(tx, request.payload | {"reason": reason}),
+            subject=("Issue", context.run.issue),
+            target=request.target,
+            by=context.agent.slug,
+            run_id=context.run.id,
+        )
+        await requests.insert(tx, [approval], by=context.actor)
+        tx.notify_controller("Issue", context.run.issue)
+        return approval
+
+
+def describe(approval: rules.Approval) -> ToolResult:
+    details = {"decidedBy": approval.decided_by, "note": approval.note, "outcome": approval.outcome}
+    answer = {"status": approval.status, "request": approval.request}
+    answer |= {key: value for key, value in details.items() if value}
+    if approval.settled_at is None:
+        return answer | {"next": "It is not done yet. End your run now: you are woken with the decision and outcome."}
+    return answer
 
 
 # One flat object, since model providers take no union at the top of a schema.
@@ -55,7 +104,7 @@ def _hire(context: ToolContext, arguments: RequestApproval) -> ApprovalRequest:
 
     async def check(tx: Transaction) -> None:
         await authorization.require_manages(tx, context, manager)
-        if await agents.load(tx, [name]) or await agent_requests.is_being_hired(tx, name):
+        if await agents.load(tx, [name]) or await requests.is_being_hired(tx, name):
             raise ToolError(f"The name {name} is taken, by a current, former or requested agent. Choose another.")
 
     return ApprovalRequest({"name": name, "spec": spec.to_json()}, ("Agent", name), check)
@@ -146,6 +195,5 @@ async def handle(context: ToolContext, arguments: RequestApproval) -> ToolResult
     allowed = fields.required + fields.optional
     if unexpected := [field for field in given if field not in allowed]:
         raise ToolError(f"{action} takes no {', '.join(unexpected)}. It takes: {', '.join(allowed)}.")
-    return approval_requests.describe(
-        await approval_requests.ask(context, action, fields.build(context, arguments), reason=arguments.reason)
-    )
+    approval = await ask(context, action, fields.build(context, arguments), reason=arguments.reason)
+    return describe(approval)

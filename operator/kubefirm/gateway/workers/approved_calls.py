@@ -11,7 +11,7 @@ from kubefirm.gateway.mcp.executor import ToolExecutor, as_outcome, require_list
 from kubefirm.gateway.mcp.servers import McpServerError, McpServers, Outcome
 from kubefirm.gateway.tools.tool import Tool, ToolContext, ToolError, bare_name
 from kubefirm.rules.approvals.requests import Approval
-from kubefirm.store.approvals import agent_requests
+from kubefirm.store.approvals import requests
 from kubefirm.store.database import Database, Transaction
 from kubefirm.store.work import issues, runs
 
@@ -32,10 +32,10 @@ class ApprovedCalls:
     async def run_due(self, company_id: UUID) -> None:
         """Each call is a background task, so a slow one holds up no other, and a stopping gateway finishes it."""
         async with self._database.transaction(company_id) as tx:
-            for approval in await agent_requests.approved_calls(tx):
+            for approval in await requests.approved_calls(tx):
                 if approval.abandoned:
                     lost = OUTCOME_UNKNOWN.format("the gateway stopped during the call.")
-                    await agent_requests.report(tx, approval, lost, claimed=True, final=True)
+                    await requests.report(tx, approval, lost, claimed=True, final=True)
                 elif not approval.claimed and approval.id not in self._in_progress and approval.run_id:
                     (run,) = await runs.load(tx, [approval.run_id])
                     context = await self._executor.load_context(tx, run, approved=True)
@@ -46,7 +46,7 @@ class ApprovedCalls:
         issue = (await issues.load(tx, [approval.subject]))[approval.subject]
         if any(row.archived_at for row in (company, agent, issue)) or agent.spec.state == "terminated":
             message = f"The call was not made. Issue {issue.slug} was deleted, or {agent.slug} no longer works here."
-            await agent_requests.report(tx, approval, message, claimed=False, final=True)
+            await requests.report(tx, approval, message, claimed=False, final=True)
         elif not any(row.wait and row.wait.stops_runs for row in (company, agent, issue)):
             self._in_progress.add(approval.id)
             self._background.start(
@@ -92,13 +92,13 @@ class ApprovedCalls:
 
     async def _claim(self, context: ToolContext, approval: Approval) -> bool:
         async with context.transaction() as tx:
-            return await agent_requests.claim(tx, approval)
+            return await requests.claim(tx, approval)
 
     async def _report(
         self, context: ToolContext, approval: Approval, outcome: str, *, claimed: bool, final: bool
     ) -> None:
         async def write() -> None:
             async with context.transaction() as tx:
-                await agent_requests.report(tx, approval, outcome, claimed=claimed, final=final)
+                await requests.report(tx, approval, outcome, claimed=claimed, final=final)
 
         await retry(write, what="storing a tool call's outcome")
