@@ -21,7 +21,7 @@ async def test_a_company_whose_texts_take_long_keeps_only_itself_waiting(monkeyp
         assert "slow" not in passage or go_on.wait(60)
         return passage
 
-    monkeypatch.setattr(guardrails.passages, "unescaped", slowly)
+    monkeypatch.setattr(guardrails, "unescaped", slowly)
     monkeypatch.setattr(guardrails, "QUEUE_TIMEOUT_SECONDS", 0.01)
     slow = asyncio.create_task(executor.judge(ours, RULES, "input", [[LONG, "slow"]]))
     await asyncio.sleep(0)

@@ -4,7 +4,7 @@ import pytest
 
 from kubefirm.api.vendors import SELF_HOSTED
 from kubefirm.gateway.providers import WIRE_FORMATS
-from kubefirm.gateway.proxy import passages
+from kubefirm.gateway.proxy import guardrails
 
 BY_NAME = {wire_format.name: wire_format for wire_format in WIRE_FORMATS}
 ESCAPED = '{"to": "s\\u0065cret"}'
@@ -15,7 +15,11 @@ def turn(block):
 
 
 def texts(name, body):
-    return [text for passage in passages.of_request(BY_NAME[name], body) for text in passages.unescaped(passage)]
+    return [
+        text
+        for passage in guardrails.passages_of_request(BY_NAME[name], body)
+        for text in guardrails.unescaped(passage)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +87,7 @@ def test_thinking_is_output_too_but_no_part_of_the_transcript(name, whole, event
     for event in events:
         streamed.feed(b"data: %b\n\n" % json.dumps(event).encode())
     for reader in (at_once, streamed):
-        assert ["secret"] in passages.of_reply(reader)
+        assert ["secret"] in guardrails.passages_of_reply(reader)
         assert "secret" not in str(reader.reply)
 
 
@@ -94,5 +98,5 @@ def test_arguments_that_the_cap_cut_short_are_output_too():
         {"type": "content_block_delta", "delta": {"partial_json": '{"to": "secr'}},
     ]:
         reader.feed(b"data: %b\n\n" % json.dumps(event | {"index": 0}).encode())
-    (passage,) = passages.of_reply(reader)
-    assert '{"to": "secr' in passages.unescaped(passage)
+    (passage,) = guardrails.passages_of_reply(reader)
+    assert '{"to": "secr' in guardrails.unescaped(passage)

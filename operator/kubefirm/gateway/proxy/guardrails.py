@@ -7,18 +7,20 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
 from uuid import UUID
 
+import orjson
 from cachetools import LRUCache
 
 from kubefirm import locks
 from kubefirm.api.oversight import Guardrail, Stage
 from kubefirm.gateway.http.errors import HttpError
 from kubefirm.gateway.providers.client import encode
-from kubefirm.gateway.providers.json_values import Json, objects
+from kubefirm.gateway.providers.conversation import Message, parts_of, reasoning_of
+from kubefirm.gateway.providers.json_values import Json, objects, type_of
 from kubefirm.gateway.providers.wire_format import ReplyReader, WireFormat
-from kubefirm.gateway.proxy import passages
-from kubefirm.gateway.proxy.passages import Passage
 from kubefirm.rules.approvals import guardrails
 from kubefirm.rules.approvals.guardrails import Finding
 from kubefirm.rules.text import digest
@@ -33,6 +35,12 @@ TIME_LIMIT_SECONDS = 10.0  # for the texts of one call
 QUEUE_TIMEOUT_SECONDS = 60.0  # for the company's thread
 CACHE_SIZE = 10_000
 _RESENT_FIELDS = ("system", "tools", "messages", "input")
+
+Passage = list[str]  # the texts that one verdict is given on, such as one message
+
+# The model reads these too, though a transcript only names them or leaves them out.
+_FIELDS = ("tools", "functions", "prediction", "response_format", "text", "output_config")
+_ATTACHMENTS = frozenset({"document", "search_result"})
 
 
 class GuardrailExecutor:
@@ -53,7 +61,7 @@ class GuardrailExecutor:
             def in_time() -> bool:
                 return time.monotonic() < deadline
 
-            found = [guardrails.judge(rules, stage, passages.unescaped(texts), in_time=in_time) for texts in checked]
+            found = [guardrails.judge(rules, stage, unescaped(texts), in_time=in_time) for texts in checked]
             return found, in_time()
 
         if guardrails.work(rules, stage, [text for texts in checked for text in texts]) <= MAX_INLINE_WORK:
@@ -76,7 +84,7 @@ class GuardrailChecker:
         self._database, self._bearer, self.rules = database, bearer, rules
         self._stages = {rule.stage for rule in rules}
         self._verdicts: LRUCache[str, Finding | None] = LRUCache(CACHE_SIZE)  # what blocks a passage, by digest
-        self._passed: set[tuple[str, str, bytes]] = set()  # turns and tools as they were sent
+        self._passed: LRUCache[tuple[str, str, bytes], None] = LRUCache(CACHE_SIZE)  # turns and tools as they were sent
         self.may_block_output = any(rule.stage == "output" and rule.verdict == "block" for rule in rules)
 
     async def check_request(self, wire_format: WireFormat, body: Json) -> None:
@@ -90,13 +98,12 @@ class GuardrailChecker:
             if (items := objects(body.get(field)))
         }
         unseen = body | {field: list(items.values()) for field, items in new.items()}
-        blocks, all_checked = await self.check_passages(body["model"], passages.of_request(wire_format, unseen))
+        blocks, all_checked = await self.check_passages(body["model"], passages_of_request(wire_format, unseen))
         if block := next(filter(None, blocks), None):
             raise blocked_error(block)
         if all_checked:
-            if len(self._passed) > CACHE_SIZE:
-                self._passed.clear()
-            self._passed.update(*new.values())
+            for items_by_key in new.values():
+                self._passed.update(dict.fromkeys(items_by_key))
 
     async def check_passages(self, model: str, checked: Sequence[Passage]) -> tuple[list[Finding | None], bool]:
         """The finding that blocks each passage, if any, and whether there was time to check them all."""
@@ -115,7 +122,7 @@ class GuardrailChecker:
         if "output" not in self._stages:
             return None
         try:
-            found, _ = await _EXECUTOR.judge(self._bearer.company_id, self.rules, "output", passages.of_reply(reader))
+            found, _ = await _EXECUTOR.judge(self._bearer.company_id, self.rules, "output", passages_of_reply(reader))
         except HttpError as busy:
             return busy if self.may_block_output else None
         try:
@@ -145,3 +152,41 @@ def _block(findings: list[Finding]) -> Finding | None:
 
 def blocked_error(block: Finding) -> HttpError:
     return HttpError(403, "GuardrailBlocked", block.explanation)
+
+
+def passages_of_request(wire_format: WireFormat, body: Json) -> list[Passage]:
+    turns = objects(body.get("messages")) + objects(body.get("input"))
+    parts = parts_of(turns)
+    attached = [part for part in parts if type_of(part) in _ATTACHMENTS]
+    given = [item for field in _FIELDS for item in objects(body.get(field))]
+    conversation = _passages(wire_format.messages(body), reasoning_of(turns + parts))
+    return conversation + [_strings(item) for item in attached + given]
+
+
+def passages_of_reply(reader: ReplyReader) -> list[Passage]:
+    return _passages(reader.reply, reader.reasoning_texts)
+
+
+def _passages(messages: list[Message], reasoning_texts: list[str]) -> list[Passage]:
+    texts = [[message.text, *(call.arguments for call in message.tool_calls)] for message in messages]
+    return texts + [[text] for text in reasoning_texts]
+
+
+def unescaped(passage: Passage) -> Passage:
+    """Adds the decoded strings of any JSON text, such as tool arguments. Escapes would hide them from a pattern."""
+    texts = list(filter(None, passage))
+    for text in passage:
+        if text.startswith(("{", "[", '"')):
+            with suppress(orjson.JSONDecodeError):
+                texts += _strings(orjson.loads(text), everything=True)
+    return texts
+
+
+def _strings(value: Any, *, everything: bool = False) -> Passage:
+    found = [value]
+    for item in found:  # grows as it is read, since recursion would let a request overflow the stack
+        if isinstance(item, list):
+            found += item
+        elif isinstance(item, dict) and (everything or type_of(item) != "base64"):
+            found += (inner for key, inner in item.items() if everything or key != "type" or inner != type_of(item))
+    return [item for item in found if isinstance(item, str)]
