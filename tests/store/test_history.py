@@ -47,7 +47,7 @@ async def test_every_list_is_the_same_in_pages_as_whole(new_company):
         (costs.totals, costs.CostsQuery(by="day"), 1),
         (issues.list_issues, issues.IssuesQuery(), 2),
         (issues.list_issues, issues.IssuesQuery(stuck=True), 0),
-        (issues.comments, issues.CommentsQuery(issue="task"), 1),
+        (issues.comments, issues.IssueItemsQuery(issue="task"), 1),
         (audit.activity, audit.ActivityQuery(action="issue.run_started"), 2),
         (audit.activity, audit.ActivityQuery(kind="Issue", name="task", action="approval."), 1),
         (audit.approvals, audit.ApprovalsQuery(status="pending", kind="Issue", name="task"), 1),
@@ -56,7 +56,7 @@ async def test_every_list_is_the_same_in_pages_as_whole(new_company):
         (runs.steps, runs.StepsQuery(run=first, since=0), 1),
         (runs.messages, runs.RunItemsQuery(run=first), 1),
         (runs.verdicts, runs.VerdictsQuery(run=first), 1),
-        (runs.conversations, runs.ConversationsQuery(issue="task"), 1),
+        (runs.conversations, issues.IssueItemsQuery(issue="task"), 1),
     ]
     for query, parameters, count in lists:
         whole = (await read(firm, query, parameters))["items"]

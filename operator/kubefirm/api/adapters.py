@@ -41,23 +41,18 @@ def types_where(test: Callable[[AdapterType], bool]) -> list[str]:
 
 
 def _restrict(field: str, schema: dict[str, Any]) -> list[dict[str, Any]]:
-    """Adds to a field's description which types take it, and returns the rules that enforce that."""
+    """Adds to a field's description which types take it, and returns the rule that enforces that, if any."""
     required = types_where(lambda adapter_type: field in adapter_type.required)
     allowed = types_where(lambda adapter_type: field in adapter_type.required + adapter_type.optional)
     if not allowed:
         return []
     names = " and ".join(allowed)
     schema["description"] += f" Only for {names}."
-    if required == allowed:
+    if required:
+        assert required == allowed, f"{field} must be required by all the types that take it, or by none"
         message = f"is required for {names}, and for no other type"
         return [rule(f"has(self.{field}) == (self.type in {allowed})", message, field=field)]
-    return [
-        rule(f"!has(self.{field}) || self.type in {allowed}", f"is only for {names}", field=field),
-        *(
-            rule(f"has(self.{field}) || self.type != '{name}'", f"is required for {name}", field=field)
-            for name in required
-        ),
-    ]
+    return [rule(f"!has(self.{field}) || self.type in {allowed}", f"is only for {names}", field=field)]
 
 
 def _apply_table(schema: dict[str, Any]) -> None:

@@ -64,11 +64,9 @@ def view(query: Callable[[Transaction, Parameters], Awaitable[object]], model: t
 
 class HistoryApi:
     def __init__(self, database: Database, kube: Kube, *, release_namespace: str) -> None:
-        self._database, self._accounts, self._slots = (
-            database,
-            ServiceAccountAuthenticator(kube),
-            asyncio.Semaphore(CONNECTIONS),
-        )
+        self._database = database
+        self._accounts = ServiceAccountAuthenticator(kube)
+        self._slots = asyncio.Semaphore(CONNECTIONS)
         self._release_namespace = release_namespace
 
     def routes(self, routes: Mapping[str, Endpoint]) -> list[web.RouteDef]:

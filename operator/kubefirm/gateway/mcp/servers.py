@@ -154,7 +154,7 @@ class McpServers:
 
     @asynccontextmanager
     async def connect(self, namespace: str, server: McpServer) -> AsyncIterator[McpConnection]:
-        """Whatever goes wrong inside comes out as a ServerFault, with no credential in it."""
+        """Whatever goes wrong inside comes out as an McpServerError, with no credential in it."""
         transport, redact = Transport(self._session), Redactor(())
         try:
             async with asyncio.timeout(CONNECT_SECONDS) as deadline:

@@ -86,7 +86,10 @@ class ProviderEmbeddings:
         while True:
             company, revision = await self._load(company_id, run)
             priced = _priced_route(company, embedder)
-            blocks = await self._blocks(company, payer, model, texts)
+            checker = GuardrailChecker(self._database, payer, company.spec.guardrails)
+            blocks, all_checked = await checker.check_passages(model, [[text] for text in texts])
+            if not all_checked:  # a text that was not checked must not be withheld permanently
+                raise HttpError(503, "GuardrailsBusy", "This Company's guardrails took too long over these texts.")
             sent = [text[:MAX_TEXT_CHARS] for text, block in zip(texts, blocks, strict=True) if not block]
             if not sent:
                 return list(filter(None, blocks))
@@ -107,13 +110,6 @@ class ProviderEmbeddings:
         if company.spec.suspend and not run:
             raise HttpError(409, "Suspended", "The Company is suspended, so it makes no paid calls.")
         return company, revision_of(company, agent)
-
-    async def _blocks(self, company: Company, payer: Bearer, model: str, texts: Sequence[str]) -> list[Finding | None]:
-        checker = GuardrailChecker(self._database, payer, company.spec.guardrails)
-        blocks, all_checked = await checker.check_passages(model, [[text] for text in texts])
-        if not all_checked:  # a text that was not checked must not be withheld permanently
-            raise HttpError(503, "GuardrailsBusy", "This Company's guardrails took too long over these texts.")
-        return blocks
 
 
 def _priced_route(company: Company, embedder: Embedder) -> PricedRoute:

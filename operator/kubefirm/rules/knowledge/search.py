@@ -28,7 +28,7 @@ def fuse_rankings(
     keyword_matches: Mapping[Id, bool],
     importance: Mapping[Id, float] | None = None,
 ) -> list[Id]:
-    """Best first, as each ranking is. `by_words` says of each whether it has all the words of the query."""
+    """Best first, as each ranking is. `keyword_matches` says of each whether it has all the words of the query."""
     scores: dict[Id, float] = defaultdict(float)
     for rank, (found, has_all_words) in enumerate(keyword_matches.items(), 1):
         scores[found] += (1 if has_all_words else _PARTIAL_MATCH_WEIGHT) / (_DAMPING + rank)
@@ -43,11 +43,9 @@ def fuse_rankings(
 def with_match_quality(row: Mapping[str, Any], keyword_matches: Mapping[Any, bool]) -> dict[str, Any]:
     """A row with `id`, `embedder` and `similarity`, as a result that says how well it matches, if that is known."""
     result = dict(row)
-    has_all_words, threshold, similarity = (
-        keyword_matches.get(result.pop("id")),
-        _CLOSE_SIMILARITY.get(result.pop("embedder")),
-        row["similarity"],
-    )
+    has_all_words = keyword_matches.get(result.pop("id"))
+    threshold = _CLOSE_SIMILARITY.get(result.pop("embedder"))
+    similarity = row["similarity"]
     if similarity is None:
         return result | {"match": "close" if has_all_words else "weak"}
     match = "close" if has_all_words or (threshold and similarity >= threshold) else threshold and "weak"

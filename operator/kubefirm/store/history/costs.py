@@ -37,7 +37,7 @@ class CallsQuery(PagedQuery, frozen=True):
 async def totals(tx: Transaction, query: CostsQuery) -> Json:
     """Days are in order, and the others most expensive first. An Issue's sum is without its subtasks'."""
     first = date.fromisoformat(f"{query.month or f'{tx.today:%Y-%m}'}-01")
-    span, by_day = {"first": first, "end": next_month(first)}, query.by == "day"
+    end, by_day = next_month(first), query.by == "day"
     found = await page(
         tx,
         query,
@@ -46,14 +46,13 @@ async def totals(tx: Transaction, query: CostsQuery) -> Json:
              from {_DAYS} and scope = %(scope)s group by 1) g where true""",
         key=("g.subject",) if by_day else ("g.amount_usd", "g.subject"),
         descending=not by_day,
-        where={},
-        size=None,
         scope="model" if by_day else query.by,
-        **span,
+        first=first,
+        end=end,
     )
     for item in found["items"]:
         del item["subject"]
-    (total,) = await rows(tx, f"select {_SUMS} from {_DAYS} and scope = 'model'", **span)
+    (total,) = await rows(tx, f"select {_SUMS} from {_DAYS} and scope = 'model'", first=first, end=end)
     return {"month": f"{first:%Y-%m}", "by": query.by, "total": total} | found
 
 

@@ -29,7 +29,7 @@ class IssueQuery(Query, frozen=True):
     issue: str
 
 
-class CommentsQuery(PagedQuery, frozen=True):
+class IssueItemsQuery(PagedQuery, frozen=True):
     issue: str
 
 
@@ -67,7 +67,7 @@ async def get_issue(tx: Transaction, query: IssueQuery) -> Json:
     return found[0]
 
 
-async def comments(tx: Transaction, query: CommentsQuery) -> Json:
+async def comments(tx: Transaction, query: IssueItemsQuery) -> Json:
     return await page(
         tx,
         query,

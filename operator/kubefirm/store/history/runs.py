@@ -7,7 +7,7 @@ from uuid import UUID
 from kubefirm.api.status import RunStatus
 from kubefirm.store.database import Transaction
 from kubefirm.store.history import agents
-from kubefirm.store.history.issues import CURRENT
+from kubefirm.store.history.issues import CURRENT, IssueItemsQuery
 from kubefirm.store.history.pages import Json, NoSuchObject, PagedQuery, Query, page, rows
 
 _COLUMNS = """r.id, (select slug from agents where id = r.agent_id) as agent,
@@ -36,10 +36,6 @@ class StepsQuery(RunItemsQuery, frozen=True):
 
 class VerdictsQuery(PagedQuery, frozen=True):
     run: UUID | None = None
-
-
-class ConversationsQuery(PagedQuery, frozen=True):
-    issue: str
 
 
 async def list_runs(tx: Transaction, query: RunsQuery) -> Json:
@@ -139,7 +135,7 @@ async def verdicts(tx: Transaction, query: VerdictsQuery) -> Json:
     )
 
 
-async def conversations(tx: Transaction, query: ConversationsQuery) -> Json:
+async def conversations(tx: Transaction, query: IssueItemsQuery) -> Json:
     return await page(
         tx,
         query,

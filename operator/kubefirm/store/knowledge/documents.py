@@ -164,10 +164,8 @@ async def search(
     tx: Transaction, query: str, vectors: Mapping[str, Vector], *, agent: str | None, limit: int
 ) -> list[dict[str, Any]]:
     """In the company's documents and the agent's own. `vectors` has the query as each embedder sees it."""
-    scope, vector_texts = (
-        {"agent": agent, "most": ranks.CANDIDATES},
-        {key: halfvec(each) for key, each in vectors.items()},
-    )
+    scope = {"agent": agent, "most": ranks.CANDIDATES}
+    vector_texts = {embedder: halfvec(vector) for embedder, vector in vectors.items()}
     vector_rankings = [
         await tx.fetch(
             "select nearest(%(embedder)s, %(vector)s::halfvec, %(agent)s, %(most)s) as id",
