@@ -12,14 +12,14 @@ from importlib import import_module
 from typing import NoReturn, TypeVar, cast
 
 from kubefirm_adapters import client, wire
-from kubefirm_adapters.heartbeat import Heartbeat, PodPaths
+from kubefirm_adapters.heartbeat import Heartbeat, PodPaths, trust_gateway_ca
 from kubefirm_adapters.log import Log, LogUploader
 from kubefirm_adapters.results import RunFailure, missing_from_image, sanitize, termination_message
 
 # Each has `work(heartbeat) -> Result`. Only the one in use is imported.
 ADAPTERS = {
     "claude_code": "kubefirm_adapters.claude_code",
-    "http": "kubefirm_adapters.http",
+    "http": "kubefirm_adapters.http_adapter",
     "openai": "kubefirm_adapters.openai.loop",
     "shell": "kubefirm_adapters.shell",
 }
@@ -57,9 +57,7 @@ def _run_heartbeat(gateway: str, paths: PodPaths, log: Log) -> wire.Result:
     token = None
     try:
         if gateway_ca := os.environ.get("KUBEFIRM_CA"):
-            from kubefirm_adapters import ca_bundle
-
-            ca_bundle.extend(gateway_ca, paths.scratch)
+            trust_gateway_ca(gateway_ca, paths.scratch)
         start = _start(gateway, paths)
         token = start["token"]
         log.add_secret(token)
@@ -84,10 +82,7 @@ def _start(gateway: str, paths: PodPaths) -> wire.Start:
         identity = paths.identity.read_text().strip()  # at each try: the kubelet renews it
         return client.post(gateway + wire.START, {}, client.bearer(identity), timeout=30)
 
-    try:
-        response = client.retry(send, seconds=START_SECONDS)
-    except client.NoResponse as error:
-        raise RunFailure("GatewayUnreachable", str(error)) from error
+    response = client.retry(send, seconds=START_SECONDS)
     if response.ok and (start := response.json()):
         return cast(wire.Start, start)
     reason = response.reason or ("StartRefused" if 400 <= response.status < 500 else "GatewayUnreachable")
@@ -141,7 +136,7 @@ def _report(gateway: str, token: str, result: wire.Result, log: Log) -> None:
         response = client.retry(send, seconds=REPORT_SECONDS)
         if not response.ok:
             log.info(f"the gateway answered the result with {response.status}: {response.error_message()}")
-    except (client.NoResponse, RunFailure) as error:
+    except RunFailure as error:
         log.info(f"the result is only in the termination message: {error}")
 
 
