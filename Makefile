@@ -42,13 +42,13 @@ lint: tools ## Check style, types, layers, generated files, the chart and the sc
 	@$(STEP) "ruff format" ruff format --check
 	@$(STEP) mypy mypy
 	@$(STEP) lint-imports lint-imports
-	@$(STEP) "generated files" python hack/generate.py --check
+	@$(STEP) "generated files" python -m hack.generate --check
 	@$(STEP) "helm lint" helm lint --strict charts/kubefirm --values hack/values.yaml
 	@$(STEP) shellcheck shellcheck -x .ci/run hack/*.sh hack/llama/*.sh charts/kubefirm/files/*.sh
 	@$(STEP) actionlint actionlint .github/workflows/*.yaml
 
 generate: tools ## Write the CRDs, the field reference and the OpenAPI description
-	@$(DEV) python hack/generate.py
+	@$(DEV) python -m hack.generate
 
 bench: export VALUES := hack/bench/values.yaml
 bench: up ## Measure speed against the baselines; ARGS="gateway --scale 0.1" runs less

@@ -10,11 +10,11 @@ from typing import Any
 import orjson
 import yaml
 
-from kubefirm.api.crds import crd, structural
+from hack.crds import crd, structural
+from hack.openapi import description
 from kubefirm.api.kinds import KINDS
 from kubefirm.api.status import Status
 from kubefirm.api.vendors import VENDORS
-from kubefirm.gateway.openapi import description
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "docs/reference"

@@ -73,9 +73,7 @@ async def serve(settings: ControllerSettings, *, signing_key: bytes) -> None:
         writer, generated = StatusWriter(kube, cache), GeneratedObjects(kube, database, cache, cluster_uid)
         pods = PodCache(kube)
         executor = JobExecutor(kube, database, cache, pods, settings, trust)
-        runs = RunReconciler(
-            database, executor, pods, cluster_uid=cluster_uid, start_deadline=span(settings.runs.start_deadline)
-        )
+        runs = RunReconciler(database, executor, cluster_uid, start_deadline=span(settings.runs.start_deadline))
         pods.on_change = runs.queue.debounce  # no hurry: a run reports for itself, unless its pod fails
         reconciler = Reconciler(
             settings=settings,

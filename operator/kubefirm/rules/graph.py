@@ -1,9 +1,10 @@
-"""Cycles in the org chart and among Issues."""
+"""Walks over graphs: cycles in the org chart and among Issues, and the depth of JSON."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 
 def cycle_through(start: str, edges: Callable[[str], Iterable[str]]) -> list[str] | None:
@@ -37,3 +38,12 @@ def leading_to_cycles(edges: Mapping[str, Iterable[str]]) -> set[str]:
 
 def drawn(cycle: list[str]) -> str:
     return " → ".join(cycle if len(cycle) <= 8 else [*cycle[:6], "…", cycle[-1]])
+
+
+def nests_deeper(value: Any, depth: int) -> bool:
+    """For JSON. It uses no recursion, so no value can overflow the stack."""
+    level = [value] if isinstance(value, dict | list) else []
+    while level and depth:
+        holders = (item.values() if isinstance(item, dict) else item for item in level)
+        level, depth = [inner for holder in holders for inner in holder if isinstance(inner, dict | list)], depth - 1
+    return bool(level)

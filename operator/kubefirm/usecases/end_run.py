@@ -1,18 +1,27 @@
 """Ending a run: the gateway does it when the runner reports, and the controller when it stops a run or a pod fails."""
 
+import logging
 from functools import partial
 from uuid import UUID
 
+from prometheus_client import Counter
+
+from kubefirm import logs
 from kubefirm.api.agent import AgentSpec
 from kubefirm.rules.entities import Issue, Run
 from kubefirm.rules.work import lifecycle
-from kubefirm.rules.work.results import Result, final_result
+from kubefirm.rules.work.results import Interruption, Result, final_result
 from kubefirm.store import activity
 from kubefirm.store.approvals import requests
 from kubefirm.store.billing import ledger
 from kubefirm.store.database import Transaction
 from kubefirm.store.work import agents, comments, issues, runs
-from kubefirm.usecases import run_metrics
+
+logger = logging.getLogger("kubefirm.runs")
+
+# Not by reason: an agent may make up its own.
+_ENDS = Counter("kubefirm_runs_ended", "Runs that have ended.", ["outcome"])
+_ENDS_BY = {outcome: _ENDS.labels(outcome) for outcome in ("completed", "failed", "interrupted")}
 
 
 async def end_run(tx: Transaction, run_id: UUID, reported: Result, *, by_agent: bool = False) -> bool:
@@ -28,7 +37,7 @@ async def end_run(tx: Transaction, run_id: UUID, reported: Result, *, by_agent: 
     charged = await runs.end(tx, run, result)
     reason = {"reason": result.reason} if result.outcome == "failed" else {}
     activity.log(tx, f"issue.run_{result.outcome}", run.issue_id, by=actor, after={"run": run.id, **reason})
-    tx.after_commit.append(partial(run_metrics.ended, tx, run, result))
+    tx.after_commit.append(partial(_count_and_log, tx, run, result))
     issue = await _update_issue(tx, run, result, spec, actor)
 
     tx.refresh("Agent", run.agent)
@@ -52,3 +61,12 @@ async def _update_issue(tx: Transaction, run: Run, result: Result, spec: AgentSp
         await comments.add(tx, new.id, new.question, by=runs.actor(run), run_id=run.id)
     await issues.save(tx, [(old, new)], by=actor)
     return new
+
+
+def _count_and_log(tx: Transaction, run: Run, result: Result) -> None:
+    outcome = "interrupted" if isinstance(result, Interruption) else result.outcome
+    _ENDS_BY[outcome].inc()
+    reason = None if outcome == "completed" else result.reason
+    seconds = round((tx.now - run.created_at).total_seconds(), 3)
+    about = {"namespace": tx.namespace, "run": run.id, "agent": run.agent, "issue": run.issue}
+    logger.info("run ended", extra=logs.fields(**about, outcome=outcome, reason=reason, seconds=seconds))

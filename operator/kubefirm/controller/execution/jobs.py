@@ -36,6 +36,7 @@ class JobExecutor:
     ) -> None:
         self._kube, self._database, self._cache, self._pods = kube, database, cache, pods
         self._settings, self._trust = settings, trust
+        self.forget = pods.forget
         self._ttl = {"ttlSecondsAfterFinished": int(span(settings.runs.job_ttl).total_seconds())}
 
     async def start(self, namespace: str, run: Run, spec: AgentSpec) -> PodState | None:

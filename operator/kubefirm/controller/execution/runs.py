@@ -1,13 +1,12 @@
 """Gets each run a pod, ends the run if its pod fails or is late, and releases the pod afterwards."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Protocol
 from uuid import UUID
 
 from kubefirm.api.agent import AgentSpec
-from kubefirm.controller.execution.executor import Executor
-from kubefirm.controller.execution.pod_cache import PodCache
 from kubefirm.controller.runtime.queue import WorkQueue
 from kubefirm.rules.entities import Run
 from kubefirm.rules.waits import Wait
@@ -27,6 +26,23 @@ LATEST_POLL = timedelta(minutes=2)
 UNKNOWN_RUNS = UUID(int=0)
 
 
+class Executor(Protocol):
+    """Gives a run its pod. Every method can be called again after a crash, with the same outcome."""
+
+    async def start(self, namespace: str, run: Run, spec: AgentSpec) -> pods.PodState | None:
+        """None once a pod has been requested. Otherwise, why there is none."""
+
+    async def observe(self, namespace: str, run: Run) -> pods.PodState: ...
+
+    async def release(self, namespace: str, run: Run, *, now: datetime) -> datetime | None:
+        """Gives up the pod of a run that has ended. If it is too early for that, returns when to call again."""
+
+    async def stop_unknown(self, namespace: str) -> None:
+        """Stops the pods whose runs the database does not have, as after the restore of a backup."""
+
+    def forget(self, namespace: str, run_ids: Iterable[UUID]) -> None: ...
+
+
 @dataclass
 class Observations:
     """What a batch learns from Kubernetes. It is stored in one transaction."""
@@ -40,10 +56,8 @@ class Observations:
 
 
 class RunReconciler:
-    def __init__(
-        self, database: Database, executor: Executor, pods: PodCache, *, cluster_uid: str, start_deadline: timedelta
-    ) -> None:
-        self._database, self._executor, self._pods = database, executor, pods
+    def __init__(self, database: Database, executor: Executor, cluster_uid: str, *, start_deadline: timedelta) -> None:
+        self._database, self._executor = database, executor
         self._cluster_uid, self._start_deadline = cluster_uid, start_deadline
         self._last_poll: dict[str, datetime] = {}
         self.on_release: Callable[[str, UUID], None] = lambda *_: None
@@ -54,7 +68,7 @@ class RunReconciler:
             await self._executor.stop_unknown(namespace)
         company_id = await bindings.company_here(self._database, namespace, self._cluster_uid)
         if company_id is None:
-            self._pods.forget(namespace, ids)
+            self._executor.forget(namespace, ids)
             return
         async with self._database.transaction(company_id, lock=False) as tx:
             loaded = [run for run in await runs.load(tx, ids) if not run.job_released]
@@ -75,7 +89,7 @@ class RunReconciler:
                     await end_run(tx, run_id, result)
         for run_id in found.released:
             self.on_release(namespace, run_id)
-        self._pods.forget(namespace, (set(ids) - {run.id for run in loaded}) | set(found.released))
+        self._executor.forget(namespace, (set(ids) - {run.id for run in loaded}) | set(found.released))
 
     async def _step(self, run: Run, spec: AgentSpec | None, found: Observations) -> None:
         if not run.live:

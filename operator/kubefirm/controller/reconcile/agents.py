@@ -1,17 +1,18 @@
 """The reconcile step for Agents."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from typing import NamedTuple
 from uuid import uuid4
 
 from kubefirm.api.agent import AgentSpec
+from kubefirm.api.issue import IssueSpec
 from kubefirm.api.kinds import AGENT, ISSUE
 from kubefirm.controller.reconcile.approvals import ApprovalSet
 from kubefirm.controller.reconcile.context import ReconcileContext
 from kubefirm.controller.reconcile.effects import Effects
-from kubefirm.controller.reconcile.ticks import Tick, fire
 from kubefirm.rules import status
 from kubefirm.rules.approvals import gated_fields, grants, requests
 from kubefirm.rules.billing import retirements
@@ -19,11 +20,17 @@ from kubefirm.rules.entities import Agent, Company, Source
 from kubefirm.rules.notifications import messages
 from kubefirm.rules.waits import Wait, stalled
 from kubefirm.rules.work import agents as rules
-from kubefirm.rules.work import schedule, secrets
+from kubefirm.rules.work import lifecycle, schedule, secrets
 from kubefirm.store import outbox
 from kubefirm.store.billing import ledger, model_checks
 from kubefirm.store.database import Transaction
-from kubefirm.store.work import agents, runs
+from kubefirm.store.work import agents, issues, runs
+
+
+class Tick(NamedTuple):
+    agent: Agent
+    at: datetime
+    woken_by: str | None  # the person who asked for this tick, if it is not a scheduled one
 
 
 async def reconcile(context: ReconcileContext, company: Company, names: Collection[str]) -> Effects:
@@ -65,7 +72,7 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
     effects += await _requeue_dependents(tx, stored, assessed)
     # A deleted Agent's runs stop in this transaction. By the next one, a new Agent may have its name.
     orphaned = await runs.issues_in_progress(tx, [stored[name].id for name in changes.deleted])
-    effects.reconcile_next += [(ISSUE.name, name) for name in (*orphaned, *await fire(tx, ticks))]
+    effects.reconcile_next += [(ISSUE.name, name) for name in (*orphaned, *await _fire(tx, ticks))]
     effects.reports.append(partial(_report, context, company, assessed, approvals))
     return effects
 
@@ -142,3 +149,24 @@ async def _report(
         effects.statuses |= context.status_for(AGENT, agent, projection, conditions)
     await outbox.post(tx, messages.of_budgets(account for account in accounts.values() if account.scope == "agent"))
     return effects
+
+
+async def _fire(tx: Transaction, ticks: Sequence[Tick]) -> list[str]:
+    """Files routines, and returns the Issues that may now start. The next ticks commit with it, so none repeats."""
+    if not ticks:
+        return []
+    busy = await issues.with_unfinished_routine(tx, [tick.agent.slug for tick in ticks])
+    routines = {}
+    for agent, at, woken_by in ticks:
+        if agent.spec.routine and agent.slug not in busy:
+            spec = IssueSpec(**dict(agent.spec.routine), assignee=agent.slug)
+            issue = lifecycle.filed(lifecycle.routine_name(agent.slug, at), spec, "routine", by=agent.slug)
+            if woken_by:
+                issue = replace(issue, trigger="user", requested_by=woken_by)
+            routines[issue.slug] = (None, issue, spec)
+    taken = await issues.load(tx, routines.keys())
+    await issues.mirror(tx, [routine for slug, routine in routines.items() if slug not in taken])
+    woken = list(routines)
+    for person in {tick.woken_by for tick in ticks}:
+        woken += await issues.admit(tx, [tick.agent.slug for tick in ticks if tick.woken_by == person], woken_by=person)
+    return woken

@@ -43,13 +43,7 @@ class Effects:
         self.requeues += [(subject, at) for subject in subjects]
 
     def __iadd__(self, later: "Effects") -> Self:
-        self.reconcile_next += later.reconcile_next
-        self.queued |= later.queued
-        self.reports += later.reports
-        self.statuses |= later.statuses
-        self.stored_inputs |= later.stored_inputs
-        self.requeues += later.requeues
-        self.refreshes += later.refreshes
-        self.runs += later.runs
-        self.generated += later.generated
+        for name, added in vars(later).items():
+            collection = getattr(self, name)
+            (collection.update if isinstance(collection, dict) else collection.extend)(added)
         return self

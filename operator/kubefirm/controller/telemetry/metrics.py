@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from kubefirm.api.issue import Phase
-from kubefirm.store import metrics
+from kubefirm.store import telemetry
 from kubefirm.store.database import Database, Unavailable
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class CompanyGauges(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """Called in the thread of the metrics server."""
-        query = asyncio.run_coroutine_threadsafe(metrics.load(self._database), self._loop)
+        query = asyncio.run_coroutine_threadsafe(telemetry.gauges(self._database), self._loop)
         try:
             companies, reachable = query.result(QUERY_TIMEOUT_SECONDS), True
         except (Unavailable, TimeoutError) as error:

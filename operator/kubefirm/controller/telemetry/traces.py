@@ -18,9 +18,10 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 
 from kubefirm.controller.runtime.queue import WorkQueue
+from kubefirm.store import telemetry
 from kubefirm.store.database import Database
-from kubefirm.store.work import companies, timelines
-from kubefirm.store.work.timelines import Row
+from kubefirm.store.telemetry import Row
+from kubefirm.store.work import companies
 
 LAST_STEPS = 2.0  # seconds for gateways to write what they still have of a run
 BACKLOG = 20_000  # spans; past that, the oldest are dropped
@@ -55,7 +56,7 @@ class Traces:
         if (company_id := await companies.id_in(self._database, namespace)) is None:
             return
         async with self._database.transaction(company_id, lock=False) as tx:
-            found = [(run, await timelines.steps(tx, run["id"])) for run in await timelines.of_runs(tx, run_ids)]
+            found = [(run, await telemetry.steps(tx, run["id"])) for run in await telemetry.ended_runs(tx, run_ids)]
         for run, steps in found:
             self._trace(namespace, run, steps)
 

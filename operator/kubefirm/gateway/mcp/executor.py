@@ -20,7 +20,7 @@ from kubefirm.gateway.mcp.servers import McpServers, Outcome
 from kubefirm.gateway.retrieval.search import Retrieval
 from kubefirm.gateway.tools import TOOLS, request_approval
 from kubefirm.gateway.tools.tool import Tool, ToolContext, ToolError, allows_tool, bare_name
-from kubefirm.rules import json_depth
+from kubefirm.rules import graph
 from kubefirm.rules.approvals.guardrails import Finding
 from kubefirm.rules.entities import Run
 from kubefirm.rules.text import listed, shorten
@@ -169,7 +169,7 @@ async def as_outcome(name: str, work: Awaitable[Outcome]) -> Outcome:
 
 
 def _arguments_error(arguments: dict[str, Any]) -> str | None:
-    if json_depth.exceeds(arguments, MAX_NESTING):
+    if graph.nests_deeper(arguments, MAX_NESTING):
         return f"Arguments may nest {MAX_NESTING} deep at most."
     try:
         orjson.dumps(arguments)

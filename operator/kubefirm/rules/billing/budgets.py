@@ -27,16 +27,8 @@ _LIMITS: dict[Scope, tuple[str, str, str]] = {
     "agent": ("BudgetExhausted", "Agent {}'s monthlyBudgetUSD", "next month, or when it is raised"),
     "issue": ("BudgetExhausted", "Issue {}'s budgetUSD", "when it is raised"),
     "run": ("RunBudgetExceeded", "the Agent's maxRunCostUSD", "when it is raised"),
-    "requests": (
-        "UsagePlanExhausted",
-        "Agent {}'s dailyRequests",
-        "tomorrow, or when its usage plan allows more",
-    ),
-    "tokens": (
-        "UsagePlanExhausted",
-        "Agent {}'s dailyTokens",
-        "tomorrow, or when its usage plan allows more",
-    ),
+    "requests": ("UsagePlanExhausted", "Agent {}'s dailyRequests", "tomorrow, or when its usage plan allows more"),
+    "tokens": ("UsagePlanExhausted", "Agent {}'s dailyTokens", "tomorrow, or when its usage plan allows more"),
 }
 LIMIT_REASONS = frozenset(reason for reason, _, _ in _LIMITS.values())
 

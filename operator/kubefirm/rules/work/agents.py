@@ -46,15 +46,13 @@ def wait(
         return (missing if error.reason == "ProviderNotFound" else stalled)(error.reason, str(error))
 
     named = list(secrets.of_agent(spec, company.namespace))
-    if leak := next(
-        (use for use in named if secrets.holds_provider_key(use.namespace, use.name, company.providers)), None
-    ):
+    leaks = (use for use in named if secrets.holds_provider_key(use.namespace, use.name, company.providers))
+    if leak := next(leaks, None):
         message = f"{name}'s {leak.field} names Secret {leak.name}, which holds a provider's key. Use another Secret."
         return stalled("ProviderKeyInPod", message)
     if spec.pod and (account := spec.pod.service_account_name) in (READER_ACCOUNT, INGESTER_ACCOUNT):
-        return stalled(
-            "ReservedAccount", f"{name}'s spec.pod.serviceAccountName is {account}, which is reserved for kubectl firm."
-        )
+        message = f"{name}'s spec.pod.serviceAccountName is {account}, which is reserved for kubectl firm."
+        return stalled("ReservedAccount", message)
     needed = [*secrets.of_routes(reachable), *named]
     return secrets.first_absent(needed, directory)
 

@@ -9,7 +9,7 @@ import orjson
 from kubefirm.api.company import Trigger
 from kubefirm.api.fields import MAX_LINE, MAX_PROSE
 from kubefirm.api.issue import IssueSpec
-from kubefirm.rules import json_depth
+from kubefirm.rules import graph
 from kubefirm.rules.text import digest
 from kubefirm.rules.work import templates
 
@@ -36,7 +36,7 @@ def parse(data: bytes) -> Any:
         payload = orjson.loads(data.decode("utf-8-sig"))
     except ValueError as error:
         raise BadPayload(f"The payload is not JSON in UTF-8: {error}") from error
-    if json_depth.exceeds(payload, MAX_DEPTH):
+    if graph.nests_deeper(payload, MAX_DEPTH):
         raise BadPayload(f"The payload is nested more than {MAX_DEPTH} deep.")
     return payload
 

@@ -9,6 +9,8 @@ from kubefirm.rules.entities import Agent, Run
 from kubefirm.store import activity
 from kubefirm.store.database import Transaction
 
+_STATE = ("id", "reports_to", "ticks", "wait", "archived_at")
+
 
 class ChartEntry(NamedTuple):
     id: UUID
@@ -100,16 +102,7 @@ async def save(tx: Transaction, changes: Sequence[tuple[Agent, Agent]]) -> None:
     await tx.each(
         """update agents a set (reports_to, ticks, wait, archived_at) = (n.reports_to, n.ticks, n.wait, n.archived_at)
            from jsonb_populate_recordset(null::agents, %(rows)s) n where a.id = n.id""",
-        [
-            {
-                "id": new.id,
-                "reports_to": new.reports_to,
-                "ticks": new.ticks,
-                "wait": new.wait,
-                "archived_at": new.archived_at,
-            }
-            for _, new in changes
-        ],
+        [{name: getattr(new, name) for name in _STATE} for _, new in changes],
     )
     for old, new in changes:
         activity.log_wait_change(tx, "agent", old, new)
