@@ -31,6 +31,7 @@ _DISABLED_FEATURES = (
     "DISABLE_ERROR_REPORTING",
     "DISABLE_TELEMETRY",
 )
+_OUTPUT_CAP = 32_000  # the CLI would ask for 128,000, and each call would hold the price of that
 # The CLI's levels start at low. It would ignore these two, and use its default, which is high.
 _NEAREST_EFFORT = {"none": "low", "minimal": "low"}
 # Any other model might have no price, or be outside the Agent's usage plan.
@@ -50,6 +51,7 @@ def work(heartbeat: Heartbeat) -> wire.Result:
             _command(heartbeat),
             cwd=heartbeat.paths.workspace,
             env={
+                "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(_OUTPUT_CAP),
                 **heartbeat.env,
                 **dict.fromkeys(_DISABLED_FEATURES, "1"),
                 **dict.fromkeys(_MODEL_VARIABLES, heartbeat.adapter["model"]),

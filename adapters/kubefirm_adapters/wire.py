@@ -22,6 +22,8 @@ ENDPOINT_NOT_FOUND = "ProviderEndpointNotFound"
 OUT_OF_CREDIT = "ProviderOutOfCredit"
 # On a reply that is not streamed: the output cap that the provider was sent.
 OUTPUT_CAP_HEADER = "Kubefirm-Output-Cap"
+# On such a reply: which of the Agent's fallbacks answered, from 1, or 0 for none. On a request: which to try first.
+FALLBACK_HEADER = "Kubefirm-Fallback"
 
 # What the controller puts in a run's pod.
 AUDIENCE = "kubefirm"
@@ -53,6 +55,7 @@ class Model(TypedDict):
     wireFormat: Literal["responses", "chat", "messages"]
     contextWindow: int | None  # tokens
     maxOutputTokens: int | None  # the cap that the gateway gives a request that names none
+    fallback: int  # the one that this describes, as in FALLBACK_HEADER
 
 
 class Brief(TypedDict):

@@ -13,7 +13,7 @@ from kubefirm_adapters.openai.wire_format import TRUNCATED, Answer, WireFormat, 
 from kubefirm_adapters.results import RunFailure, model_failure
 
 _TRIES = 4
-_RETRY_SECONDS = 600  # a longer Retry-After is left to the Agent's own retry
+_RETRY_SECONDS = 120  # after a longer Retry-After, the Issue waits without a pod
 _TRIMS_AFTER_REFUSAL = 10
 _TRIMS_AFTER_CUT_OFF = 2  # fewer, since each of these answers is paid for
 _MAX_BYTES_PER_TOKEN = 8  # twice that of English prose
@@ -32,6 +32,8 @@ class ModelClient:
         self._window = info["contextWindow"] if info else None
         self._output_cap = self._last_cap = info["maxOutputTokens"] if info else None
         self._may_force = True
+        # A run stays with the provider that answers it. Another might not take its API or its encrypted reasoning.
+        self._fallback = str(info.get("fallback", 0) if info else 0)
 
     def answer(self, conversation: Conversation, *, force_call: bool = False) -> Answer:
         """The answer may carry a failure. If there is no answer at all, this raises."""
@@ -105,7 +107,8 @@ class ModelClient:
 
     def _post(self, body: bytes) -> client.HttpResponse:
         url = self._heartbeat.openai_url + self.api.PATH
-        send = partial(client.post, url, body, client.bearer(self._heartbeat.token))
+        headers = {**client.bearer(self._heartbeat.token), wire.FALLBACK_HEADER: self._fallback}
+        send = partial(client.post, url, body, headers)
         return client.retry(send, seconds=_RETRY_SECONDS, tries=_TRIES, delay=0.5, is_transient=_is_transient)
 
     def _read(self, response: client.HttpResponse) -> Answer:
@@ -116,6 +119,7 @@ class ModelClient:
         except (LookupError, TypeError, AttributeError):
             message = f"the reply to {self.api.PATH} is not in that API's form: {response.error_message()}"
             raise RunFailure("BadReply", message) from None
+        self._fallback = response.headers.get(wire.FALLBACK_HEADER, self._fallback)
         # The gateway may have lowered the cap, to one that the model takes or that a budget can pay for.
         self._last_cap = int(response.headers.get(wire.OUTPUT_CAP_HEADER, 0)) or self._output_cap
         if answer.text:

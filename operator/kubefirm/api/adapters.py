@@ -19,6 +19,7 @@ class AdapterType(NamedTuple):
     image_target: str | None = None  # the Dockerfile target, if it needs an image of its own
 
 
+MAX_FALLBACKS = 5
 _MODEL_OPTIONS = ("maxTurns", "allowedTools", "reasoningEffort")
 
 ADAPTER_TYPES = {
@@ -73,15 +74,24 @@ class Header(Model):
     """The Secret key that holds the header's value. Give either this or value."""
 
 
+class Fallback(Model):
+    provider: Name
+    """The provider to try. It must speak the same API as the one that it stands in for."""
+    model: ModelName | None = None
+    """The model to call there. Default: the one that was asked for."""
+
+
 class Adapter(Model):
     model_config = ConfigDict(json_schema_extra=_apply_table)
 
     type: Annotated[str, choice_of(ADAPTER_TYPES)]
     """What does the work:"""
     provider: Name | None = None
-    """The provider that its model calls go to. Default: the Company's only provider with the right API."""
+    """The provider that its model calls go to. Default: the one that has a price for the model."""
     model: ModelName | None = None
     """The model to call."""
+    fallbacks: Annotated[list[Fallback], Field(max_length=MAX_FALLBACKS)] | None = None
+    """Where a call goes, in this order, if its provider is unavailable. Default: the work waits for that provider."""
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     """How much the model reasons. Not every model accepts every value. Default: the model's own setting."""
     max_turns: Annotated[int, Field(ge=1, le=10_000)] | None = None

@@ -37,6 +37,10 @@ class Model(BaseModel):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
 
+    def settings(self) -> dict[str, Any]:
+        """What differs from the defaults, so that a new field in a later release does not look like an edit."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
     def to_manifest(self) -> dict[str, Any]:
         """As a spec has it, with money as numbers."""
         return dict(orjson.loads(orjson.dumps(self.model_dump(exclude_none=True), default=float)))

@@ -1,6 +1,6 @@
 """How people keep watch over a Company: approvals, guardrails and notifications."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import ConfigDict, Field
 
@@ -9,7 +9,7 @@ from kubefirm.api.fields import KeyRef, Line, Model, Name, checked, duration_bet
 Action = Literal["hire_agent", "terminate_agent", "strategy_change", "budget_increase", "tool_call"]
 Stage = Literal["input", "output", "tool"]
 Verdict = Literal["allow", "flag", "block", "review"]
-Occasion = Literal["approval.requested", "budget.warning", "budget.exhausted", "issue.failed"]
+Occasion = Literal["approval.requested", "budget.warning", "budget.exhausted", "issue.failed", "provider.unavailable"]
 
 
 class Approvals(Model):
@@ -56,5 +56,5 @@ class Guardrail(Model):
 class Notification(Model):
     url_secret_ref: KeyRef
     """The Secret with the URL to post to, such as a Slack incoming webhook."""
-    events: Annotated[list[Occasion], Field(min_length=1, max_length=4)] | None = None
+    events: Annotated[list[Occasion], Field(min_length=1, max_length=len(get_args(Occasion)))] | None = None
     """The events to send. Default: all."""

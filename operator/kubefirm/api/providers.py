@@ -4,7 +4,20 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from kubefirm.api.fields import HeaderName, KeyRef, Line, Model, Money, Name, Url, checked, choice_of, keyed_by, rule
+from kubefirm.api.fields import (
+    HeaderName,
+    KeyRef,
+    Line,
+    Model,
+    Money,
+    Name,
+    Url,
+    checked,
+    choice_of,
+    duration_between,
+    keyed_by,
+    rule,
+)
 from kubefirm.api.vendors import VENDORS
 
 Api = Literal["openai", "anthropic"]
@@ -92,6 +105,9 @@ class Provider(Model):
     """The header for the key, such as api-key for Azure. Default: the API's usual header."""
     prices: Annotated[list[Price], Field(max_length=500, json_schema_extra=keyed_by("model"))] = []
     """Prices that add to or override the built-in catalogue. A model with no price cannot be called."""
+    response_timeout: Annotated[str, duration_between("1s", "1h")] | None = None
+    """How long the provider may stay silent during a call before it counts as unavailable. Default: 15m for a hosted
+    vendor, and no limit for any other server."""
     reset_overruns: Line | None = None
     """To clear this provider's cost overruns after you fix their cause, set this to any new value."""
 

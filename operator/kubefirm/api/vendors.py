@@ -1,5 +1,8 @@
 """Vendor profiles: how each provider caps, prices and fails a call. A new vendor is one entry in VENDORS.
 
+Which vendors stop generating when a stream is dropped comes from OpenRouter's streaming guide, and from the source of
+the self-hosted servers. Their top speeds are our own bounds.
+
 Patterns are regular expressions. Those for errors are searched for in "STATUS BODY", whatever the letter case.
 """
 
@@ -10,6 +13,7 @@ from typing import Literal, NamedTuple
 
 EVERY_MODEL = "."
 _TEN_PERCENT_MORE = Decimal("1.1")
+_SMALL_MODEL_ON_A_GPU = 5000
 
 
 class ChargedError(NamedTuple):
@@ -62,6 +66,8 @@ class Vendor:
     no_credit: str = r"^402 |insufficient_quota|credit balance is too low"
     charged_errors: tuple[ChargedError, ...] = ()
     waives_failed_calls: bool = False  # even those that had generated something
+    # Output tokens a second that none of its models reaches. Only for one that stops when a stream's connection drops.
+    top_speed: int | None = None
     model_info: ModelInfo | None = None
 
 
@@ -71,11 +77,17 @@ _LLAMA_CPP = Vendor(
     charges_cache_writes=False,
     tokens_past_cap=16,  # with a draft model, it checks the cap only after a whole draft
     counts_every_choice=False,
+    top_speed=_SMALL_MODEL_ON_A_GPU,
     charged_errors=(ChargedError("failed to parse input at pos", "everything"),),  # of what the model has written
 )
 # A server that no profile matches could be llama.cpp, or a proxy, so it gets the cautious side of each.
 SELF_HOSTED = replace(
-    _LLAMA_CPP, name="self-hosted", sources=(), charges_cache_writes=True, completion_cap_models=r"^(gpt-[5-9]|o\d)"
+    _LLAMA_CPP,
+    name="self-hosted",
+    sources=(),
+    top_speed=None,
+    charges_cache_writes=True,
+    completion_cap_models=r"^(gpt-[5-9]|o\d)",
 )
 
 _PROFILES = (
@@ -90,6 +102,7 @@ _PROFILES = (
         standard_tier="default",
         default_tier_varies=True,
         no_credit=r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_exceeded|billing_not_active",
+        top_speed=1500,
         model_info=ModelInfo("openai", "/models", "shutdown_date", has_every_name=True),
     ),
     Vendor(
@@ -108,6 +121,7 @@ _PROFILES = (
             ChargedError("context_length_exceeded", "input"),
             ChargedError("content_filter|^408 ", "everything"),
         ),
+        top_speed=1500,
     ),
     Vendor(
         "anthropic",
@@ -117,6 +131,7 @@ _PROFILES = (
         # The region is not pinned: older models refuse the field, and it would override a workspace's choice.
         region_surcharges={"us": _TEN_PERCENT_MORE},
         no_credit=r"^402 |credit balance is too low|specified (workspace )?API usage limits|spend_limit_reached",
+        top_speed=500,
         model_info=ModelInfo("anthropic", "/v1/models/{model}", "retires_at", has_every_name=True),
     ),
     Vendor(
@@ -171,6 +186,7 @@ _PROFILES = (
         hosts=r"api\.deepseek\.com",
         catalogue="deepseek",
         prefers_responses=True,
+        top_speed=500,
     ),
     Vendor(
         "groq",
@@ -183,12 +199,18 @@ _PROFILES = (
         charged_errors=(ChargedError("tool_use_failed|json_validate_failed", "everything"),),
     ),
     _LLAMA_CPP,
-    Vendor("vllm", sources=("github.com/vllm-project/vllm 0.36: vllm/entrypoints",), charges_cache_writes=False),
+    Vendor(
+        "vllm",
+        sources=("github.com/vllm-project/vllm 0.36: vllm/entrypoints",),
+        charges_cache_writes=False,
+        top_speed=_SMALL_MODEL_ON_A_GPU,
+    ),
     Vendor(
         "ollama",
         sources=("github.com/ollama/ollama: openai, anthropic and server/routes.go",),
         charges_cache_writes=False,
         adds_input_for=("response_format",),  # a thinking model runs twice, and reads its own thinking
+        top_speed=_SMALL_MODEL_ON_A_GPU,
     ),
     SELF_HOSTED,
 )

@@ -16,7 +16,7 @@ from kubefirm.gateway.retrieval.search import RETRIEVAL
 from kubefirm.kube import token_reviews
 from kubefirm.kube.client import PODS, Kube, Object
 from kubefirm.rules import tokens
-from kubefirm.rules.billing import holds, prices, routing
+from kubefirm.rules.billing import holds, outages, prices, routing
 from kubefirm.rules.tokens import Bearer
 from kubefirm.rules.work import pods
 from kubefirm.rules.work.results import Result
@@ -130,14 +130,16 @@ class RunRoutes:
 
 
 async def _model_info(tx: Transaction, adapter: Adapter) -> wire.Model | None:
-    if adapter.model is None or (company := await companies.load(tx)) is None:
+    if adapter.model is None or adapter.api is None or (company := await companies.load(tx)) is None:
         return None
     try:
-        route = routing.reachable(adapter, company.providers)[0]
-        window = routing.tariff(route, adapter.model, company.overruns, now=tx.now).context_window
+        targets = routing.targets(adapter, adapter.api, company.providers, adapter.model)
+        route, name, fallback = outages.in_order(targets, company.outages, now=tx.now)[0]
+        window = routing.tariff(route, name, company.overruns, now=tx.now).context_window
     except routing.NoRoute:  # an edit came after its dispatch, and its first call will say what is wrong
         return None
-    model = wire.Model(wireFormat="chat", contextWindow=window, maxOutputTokens=holds.default_caps(window)[0])
+    cap = holds.default_caps(window)[0]
+    model = wire.Model(wireFormat="chat", contextWindow=window, maxOutputTokens=cap, fallback=fallback)
     if route.api == "anthropic":
         model["wireFormat"] = "messages"
     elif prices.vendor_of(route).prefers_responses:

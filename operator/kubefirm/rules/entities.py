@@ -15,8 +15,10 @@ from kubefirm.api.issue import Phase
 from kubefirm.api.status import RunStatus
 from kubefirm.rules.approvals.gated_fields import Extra, GatedFields
 from kubefirm.rules.billing.budgets import Refusal
+from kubefirm.rules.billing.outages import Outage
 from kubefirm.rules.billing.overruns import Overrun
 from kubefirm.rules.billing.routing import Route
+from kubefirm.rules.text import digest
 from kubefirm.rules.waits import Wait
 from kubefirm.rules.work.schedule import Ticks
 
@@ -64,10 +66,16 @@ class Company(Mirror):
     platform_budget_usd: Decimal | None = None
     assessed_on: date | None = None
     overruns: list[Overrun] = field(default_factory=list)
+    outages: list[Outage] = field(default_factory=list)
 
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    def provider_settings(self, name: str | None) -> str:
+        """A digest of that provider, or else of all providers and usage plans."""
+        named = [route.settings() for route in self.providers if route.name == name]
+        return digest(named or [each.settings() for each in (*self.providers, *self.spec.usage_plans)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,13 +87,24 @@ class Agent(Mirror):
     ticks: Ticks | None = None
 
 
+class FailedCall(BaseModel, frozen=True):
+    """A run's latest model call, if it failed."""
+
+    message: str
+    outage: bool  # otherwise the request or the provider's settings are at fault
+    provider: str | None  # None if the gateway found none to call
+    provider_settings: str  # as they were then
+
+
 class Setback(BaseModel, frozen=True):
     """Why an Issue's last run did not complete it, and what it waits for before the next."""
 
     reason: str
     message: str
     agent_revision: int
-    agents_fault: bool = False  # a change to the Agent may fix it
+    agents_fault: bool = False  # any change to the Agent may fix it
+    agent_settings: dict[str, str] = {}  # digests of the Agent's fields whose change may fix it
+    failed_call: FailedCall | None = None
     retry_at: datetime | None = None
     refusal: Refusal | None = None
 
@@ -149,6 +168,7 @@ class Run:
     pod_uid: str | None = None
     wait: Wait | None = None
     refusal: Refusal | None = None
+    failed_call: FailedCall | None = None
     intent: Intent | None = None
 
     @property

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from kubefirm.rules.approvals.requests import AWAITING
+from kubefirm.rules.billing.outages import UNAVAILABLE
 from kubefirm.rules.work.issues import QUEUED
 
 _TOO_COMMON = frozenset({QUEUED, "Unassigned", AWAITING})
 # Posted on the Company, and not again on each of its Agents and Issues.
-_COMPANY_ONLY = frozenset({"Suspended", "OutsideWindow"})
+_COMPANY_ONLY = frozenset({"Suspended", "OutsideWindow", UNAVAILABLE})
 
 
 class Event(NamedTuple):
@@ -47,7 +48,7 @@ def _true_conditions(status: Mapping[str, Any]) -> dict[str, Any]:
 def _of_conditions(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Event]:
     before, after = _true_conditions(old), _true_conditions(new)
     quiet = _TOO_COMMON if "agents" in new else _TOO_COMMON | _COMPANY_ONLY
-    for name in ("Waiting", "BudgetExhausted", "NotificationsFailing"):
+    for name in ("Waiting", "BudgetExhausted", "NotificationsFailing", UNAVAILABLE):
         now, then = after.get(name), before.get(name)
         if now and now["reason"] not in quiet and now["reason"] != (then and then["reason"]):
             yield Event("Ready" not in after or name != "Waiting", now["reason"], now["message"])

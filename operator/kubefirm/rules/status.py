@@ -7,7 +7,7 @@ from kubefirm.api.agent import AgentStatus
 from kubefirm.api.company import CompanyStatus
 from kubefirm.api.issue import IssueStatus
 from kubefirm.api.status import Condition, LastRun, Status
-from kubefirm.rules.billing import overruns
+from kubefirm.rules.billing import outages, overruns
 from kubefirm.rules.billing.budgets import Account, Accounts, exhaustion
 from kubefirm.rules.entities import Agent, Company, Issue, Run
 from kubefirm.rules.text import decimal, listed, shorten
@@ -69,7 +69,12 @@ def of_company(
     month, budget = _month(own, out_of_money=exhaustion(own) or exhaustion(platform))
     month["platform_spent_usd"] = platform and decimal(platform.spent)
     month["granted_strategy"] = (granted := company.terms.granted.get("strategy")) and shorten(granted, SUMMARY_LIMIT)
-    conditions = [*_base_conditions(company.wait or missing_secret), budget, *_of_overruns(company)]
+    conditions = [
+        *_base_conditions(company.wait or missing_secret),
+        budget,
+        *_of_overruns(company),
+        *_of_outages(company),
+    ]
     return CompanyStatus.model_validate({**month, **counts, "conditions": conditions})
 
 
@@ -83,6 +88,17 @@ def _of_overruns(company: Company) -> list[Condition]:
     return [condition("CostOverrun", True, "CostOverrun", message)]
 
 
+def _of_outages(company: Company) -> list[Condition]:
+    if not company.outages:
+        return []
+    first, *others = company.outages
+    when = f"{first.retry_at.astimezone(company.zone):%Y-%m-%d %H:%M:%S %Z}"
+    message = f"{first.subject} is unavailable. The next call after {when} tries it again. {first.message}"
+    if others:
+        message += f" Also unavailable: {listed([other.subject for other in others])}."
+    return [condition(outages.UNAVAILABLE, True, outages.UNAVAILABLE, message)]
+
+
 def of_retirement(warning: tuple[str, str] | None) -> list[Condition]:
     return [condition("ModelRetiring", True, *warning)] if warning else []
 
@@ -94,12 +110,15 @@ def of_notifications(failing: Mapping[str, str]) -> list[Condition]:
 
 
 def of_agent(
-    agent: Agent, company: Company, accounts: Accounts, *, last_run: Run | None, active_runs: int
+    agent: Agent, company: Company, accounts: Accounts, *, last_run: Run | None, active_runs: int, held_up: bool = False
 ) -> AgentStatus:
+    """`held_up`: some of its Issues wait for a provider."""
     out_of_funds = agents.out_of_funds(agent, company, accounts)
     month, budget = _month(accounts["agent", agent.id], out_of_money=out_of_funds)
     above = company.wait and company.wait.for_dependent()
     wait = above if company.archived_at else agent.wait or above or out_of_funds
+    if wait is None and held_up and (outage := agents.outage(agent, company)):
+        wait = agents.waiting_for(outage)
     return AgentStatus(
         **month,
         conditions=[*_base_conditions(wait, "Working" if active_runs else "Idle"), budget],
@@ -118,11 +137,8 @@ def of_issue(issue: Issue, accounts: Accounts, *, last_run: Run | None) -> Issue
     elif issue.status == "failed" and issue.setback:
         wait, reason, message = None, issue.setback.reason, issue.setback.message
     elif last_run and last_run.live:
-        wait, reason, message = (
-            last_run.wait,
-            "Running",
-            f"Agent {last_run.agent} is working on it in Job {last_run.job_name}.",
-        )
+        wait, reason = _wait_of(last_run), "Running"
+        message = f"Agent {last_run.agent} is working on it in Job {last_run.job_name}."
     reason = wait.reason if wait else reason
     account = accounts["issue", issue.id]
     complete, failed = issue.status == "completed", issue.status == "failed"
@@ -139,6 +155,15 @@ def of_issue(issue: Issue, accounts: Accounts, *, last_run: Run | None) -> Issue
         attempts=issue.attempts,
         last_run=last_run and _last_run(last_run),
     )
+
+
+def _wait_of(run: Run) -> Wait | None:
+    """What keeps a live run from working."""
+    if run.refusal:
+        return Wait(reason=run.refusal.reason, message=run.refusal.message)
+    if run.wait is None and run.failed_call and run.failed_call.outage:
+        return Wait(reason=outages.UNAVAILABLE, message=run.failed_call.message)
+    return run.wait
 
 
 def _last_run(run: Run) -> LastRun:

@@ -1,6 +1,7 @@
 """Why an object cannot make progress right now."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from typing import Literal
 
 from pydantic import BaseModel
@@ -30,3 +31,14 @@ def stalled(reason: str, message: str) -> Wait:
 
 def blocked(reason: str, message: str) -> Wait:
     return Wait(reason=reason, message=message, kind="blocked")
+
+
+def retry_after(header: str, *, now: datetime) -> timedelta:
+    """The pause that a Retry-After header asks for. Zero if it is empty or cannot be read."""
+    try:
+        if header[:1].isdecimal() and " " not in header:
+            return timedelta(seconds=float(header))
+        at = parsedate_to_datetime(header)
+        return at.replace(tzinfo=at.tzinfo or UTC) - now
+    except (ValueError, OverflowError):
+        return timedelta()

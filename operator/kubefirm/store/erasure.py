@@ -14,10 +14,11 @@ _DELETED = (
     "notifications",
     "security_decisions",
     "model_checks",
+    "hold_queues",
 )
 # What is left of a spec still parses, so that the namespace can be used again.
 _BLANKED = {
-    "companies": """name = slug, metadata = '{}', providers = '[]', overruns = '[]', wait = null,
+    "companies": """name = slug, metadata = '{}', providers = '[]', overruns = '[]', outages = '[]', wait = null,
                     spec = jsonb_build_object('monthlyBudgetUSD', monthly_budget_usd::text),
                     terms = terms #- '{declared,strategy}' #- '{approved,strategy}' #- '{granted,strategy}'
                                   #- '{declared,providers}' #- '{approved,providers}'""",
@@ -25,9 +26,10 @@ _BLANKED = {
                  archived_at = coalesce(archived_at, clock())""",
     "agent_revisions": """spec = '{"role": "(erased)", "adapter": {"type": "shell", "command": "false"}}'""",
     "issues": """title = '(erased)', description = null, metadata = '{}', notes = '{}', question = null, wait = null,
-                 dedupe_key = null, setback = jsonb_set(setback - 'refusal', '{message}', '"(erased)"'),
-                 archived_at = coalesce(archived_at, clock())""",
-    "heartbeat_runs": "brief = null, intent = null, output_summary = null, output_tail = null, error_message = null",
+                 setback = jsonb_set(setback - 'refusal' - 'failed_call', '{message}', '"(erased)"'),
+                 dedupe_key = null, archived_at = coalesce(archived_at, clock())""",
+    "heartbeat_runs": """brief = null, intent = null, output_summary = null, output_tail = null, error_message = null,
+                         failed_call = null""",
     "approvals": """payload = '{}', note = null, outcome = null, closed = true,
                     settled_at = coalesce(settled_at, clock()),
                     status = case status when 'pending' then 'expired' else status end""",

@@ -10,10 +10,10 @@ from kubefirm import logs
 from kubefirm.api.agent import AgentSpec
 from kubefirm.rules.entities import Issue, Run
 from kubefirm.rules.work import lifecycle
-from kubefirm.rules.work.results import Interruption, Result, final_result
+from kubefirm.rules.work.results import OUTAGE_REASONS, Interruption, Result, final_result
 from kubefirm.store import activity
 from kubefirm.store.approvals import requests
-from kubefirm.store.billing import ledger
+from kubefirm.store.billing import ledger, outages
 from kubefirm.store.database import Transaction
 from kubefirm.store.work import agents, comments, issues, runs
 
@@ -29,7 +29,8 @@ async def end_run(tx: Transaction, run_id: UUID, reported: Result, *, by_agent: 
     run = next((run for run in await runs.load(tx, [run_id]) if run.live), None)
     if run is None:
         return False
-    spec, result = await agents.spec_of_run(tx, run), final_result(run, reported)
+    earlier, paid = await outages.in_a_row(tx, run.issue_id, OUTAGE_REASONS) if reported.outcome == "failed" else (0, 0)
+    spec, result = await agents.spec_of_run(tx, run), final_result(run, reported, paid_outages=paid)
     actor = runs.actor(run) if by_agent else activity.CONTROLLER
 
     if result.cost_usd:
@@ -38,7 +39,7 @@ async def end_run(tx: Transaction, run_id: UUID, reported: Result, *, by_agent: 
     reason = {"reason": result.reason} if result.outcome == "failed" else {}
     activity.log(tx, f"issue.run_{result.outcome}", run.issue_id, by=actor, after={"run": run.id, **reason})
     tx.after_commit.append(partial(_count_and_log, tx, run, result))
-    issue = await _update_issue(tx, run, result, spec, actor)
+    issue = await _update_issue(tx, run, result, spec, actor, outages_in_a_row=earlier)
 
     tx.refresh("Agent", run.agent)
     if by_agent:  # a runner that has reported exits by itself
@@ -51,12 +52,16 @@ async def end_run(tx: Transaction, run_id: UUID, reported: Result, *, by_agent: 
     return True
 
 
-async def _update_issue(tx: Transaction, run: Run, result: Result, spec: AgentSpec, actor: activity.Actor) -> Issue:
+async def _update_issue(
+    tx: Transaction, run: Run, result: Result, spec: AgentSpec, actor: activity.Actor, *, outages_in_a_row: int
+) -> Issue:
     old = (await issues.load(tx, [run.issue]))[run.issue]
     awaits_decision = False
     if result.outcome == "completed":
         awaits_decision = await requests.deliver(tx, run.issue, known_at=run.started_at or tx.now)
-    new = lifecycle.ended(old, run, result, spec=spec, awaits_decision=awaits_decision, now=tx.now)
+    new = lifecycle.ended(
+        old, run, result, spec=spec, awaits_decision=awaits_decision, outages_in_a_row=outages_in_a_row, now=tx.now
+    )
     if new.question:
         await comments.add(tx, new.id, new.question, by=runs.actor(run), run_id=run.id)
     await issues.save(tx, [(old, new)], by=actor)

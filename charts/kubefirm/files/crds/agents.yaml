@@ -113,13 +113,34 @@ spec:
                     maxLength: 63
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
-                    description: 'The provider that its model calls go to. Default: the Company''s only provider
-                      with the right API.'
+                    description: 'The provider that its model calls go to. Default: the one that has a price for
+                      the model.'
                   model:
                     maxLength: 200
                     minLength: 1
                     type: string
                     description: The model to call. Only for claude_code and openai.
+                  fallbacks:
+                    items:
+                      properties:
+                        provider:
+                          description: The provider to try. It must speak the same API as the one that it stands
+                            in for.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        model:
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                          description: 'The model to call there. Default: the one that was asked for.'
+                      required:
+                      - provider
+                      type: object
+                    maxItems: 5
+                    type: array
+                    description: 'Where a call goes, in this order, if its provider is unavailable. Default: the
+                      work waits for that provider.'
                   reasoningEffort:
                     enum:
                     - none

@@ -326,6 +326,15 @@ spec:
                       x-kubernetes-list-map-keys:
                       - model
                       x-kubernetes-list-type: map
+                    responseTimeout:
+                      maxLength: 24
+                      pattern: ^([0-9]{1,7}[hms]){1,3}$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s or 1h30m, from 1s to 1h
+                        rule: duration(self) >= duration('1s') && duration(self) <= duration('1h')
+                      description: 'How long the provider may stay silent during a call before it counts as unavailable.
+                        Default: 15m for a hosted vendor, and no limit for any other server.'
                     resetOverruns:
                       maxLength: 500
                       minLength: 1
@@ -597,8 +606,9 @@ spec:
                         - budget.warning
                         - budget.exhausted
                         - issue.failed
+                        - provider.unavailable
                         type: string
-                      maxItems: 4
+                      maxItems: 5
                       minItems: 1
                       type: array
                       description: 'The events to send. Default: all.'

@@ -10,6 +10,7 @@ from uuid import uuid4
 from kubefirm.api.agent import AgentSpec
 from kubefirm.api.issue import IssueSpec
 from kubefirm.api.kinds import AGENT, ISSUE
+from kubefirm.controller.reconcile import probes
 from kubefirm.controller.reconcile.approvals import ApprovalSet
 from kubefirm.controller.reconcile.context import ReconcileContext
 from kubefirm.controller.reconcile.effects import Effects
@@ -22,7 +23,7 @@ from kubefirm.rules.waits import Wait, stalled
 from kubefirm.rules.work import agents as rules
 from kubefirm.rules.work import lifecycle, schedule, secrets
 from kubefirm.store import outbox
-from kubefirm.store.billing import ledger, model_checks
+from kubefirm.store.billing import ledger, model_checks, outages
 from kubefirm.store.database import Transaction
 from kubefirm.store.work import agents, issues, runs
 
@@ -70,6 +71,7 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
     await agents.save(tx, [(mirrored[agent.slug], agent) for agent in assessed])
 
     effects += await _requeue_dependents(tx, stored, assessed)
+    effects += await probes.hasten(tx, company, [agent for agent in assessed if approvals.was_woken(agent.slug)])
     # A deleted Agent's runs stop in this transaction. By the next one, a new Agent may have its name.
     orphaned = await runs.issues_in_progress(tx, [stored[name].id for name in changes.deleted])
     effects.reconcile_next += [(ISSUE.name, name) for name in (*orphaned, *await _fire(tx, ticks))]
@@ -139,9 +141,15 @@ async def _report(
     last_runs, active = await runs.latest(tx, "agent_id", ids), await runs.live_counts(tx, ids)
     models = {agent.id: key for agent in assessed if (key := retirements.watched_model(agent, company))}
     retiring = await model_checks.watch(tx, set(models.values()))
+    held_up = await outages.held_up(tx, [agent.slug for agent in assessed]) if company.outages else set()
     for agent in assessed:
         projection = status.of_agent(
-            agent, company, accounts, last_run=last_runs.get(agent.id), active_runs=active.get(agent.id, 0)
+            agent,
+            company,
+            accounts,
+            last_run=last_runs.get(agent.id),
+            active_runs=active.get(agent.id, 0),
+            held_up=agent.slug in held_up,
         )
         key = models.get(agent.id)
         warning = retirements.warning(key, retiring[key], today=tx.today) if key and key in retiring else None

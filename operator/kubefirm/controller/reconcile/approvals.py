@@ -76,6 +76,9 @@ class ApprovalSet:
     def _put(self, *changed: Approval) -> None:
         self._current.update((approval.id, approval) for approval in changed)
 
+    def was_woken(self, name: str) -> bool:
+        return any(item.verb in ("wake", "retry") for item in self.inbox.get(name, ()))
+
     def of(self, name: str) -> list[Approval]:
         """The approvals that the object waits for, or has waited for."""
         return [a for a in self._current.values() if (a.subject_kind, a.subject) == (self._kind.name, name)]

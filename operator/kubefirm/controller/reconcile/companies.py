@@ -6,6 +6,7 @@ from functools import partial
 from kubefirm.api.company import CompanySpec
 from kubefirm.api.kinds import AGENT, COMPANY, ISSUE
 from kubefirm.api.status import Condition
+from kubefirm.controller.reconcile import probes
 from kubefirm.controller.reconcile.approvals import ApprovalSet
 from kubefirm.controller.reconcile.context import ReconcileContext
 from kubefirm.controller.reconcile.effects import THE_COMPANY, Effects, Subject
@@ -13,13 +14,14 @@ from kubefirm.controller.runtime.cache import CachedObject, InvalidSpec
 from kubefirm.rules import status
 from kubefirm.rules.approvals import gated_fields, grants
 from kubefirm.rules.billing import routing
+from kubefirm.rules.billing.outages import after_edit
 from kubefirm.rules.entities import Company, Source
 from kubefirm.rules.notifications import messages
 from kubefirm.rules.work import companies as rules
 from kubefirm.rules.work import secrets
 from kubefirm.settings import ControllerSettings
-from kubefirm.store import outbox
-from kubefirm.store.billing import ledger
+from kubefirm.store import activity, outbox
+from kubefirm.store.billing import ledger, outages
 from kubefirm.store.work import companies
 
 _NAME = THE_COMPANY[1]
@@ -66,6 +68,9 @@ async def reconcile(context: ReconcileContext, *, full: bool) -> tuple[Company |
         effects.requeue(await _dependents(context, old))
     if not new.archived_at:
         effects.requeue([THE_COMPANY], at=rules.next_time_change(new, today=tx.today, now=tx.now))
+    if full and new.outages:
+        new, chosen = await probes.choose(tx, new)
+        effects += chosen
     if full:
         effects.reports.append(partial(_report, context, new, conditions))
     return new, effects
@@ -105,6 +110,9 @@ async def _mirror(context: ReconcileContext, old: Company | None, company: Compa
     if company != old:
         company = replace(company, revision=company.revision + 1)
         await companies.mirror(context.tx, old, company)
+    if old and (remaining := after_edit(company.outages, old.providers, company.providers)) != company.outages:
+        await outages.save(context.tx, company, remaining, by=activity.author(company))
+        company = replace(company, outages=remaining)
     return company
 
 
@@ -124,5 +132,5 @@ async def _report(context: ReconcileContext, company: Company, approvals: list[C
         company, accounts, counts, missing_secret=secrets.first_absent(needed, context.secrets)
     )
     failing = status.of_notifications(await outbox.failing(tx)) if company.spec.notifications else []
-    await outbox.post(tx, messages.of_budgets(accounts.values()))
+    await outbox.post(tx, [*messages.of_budgets(accounts.values()), *messages.of_outages(company.outages)])
     return Effects(statuses=context.status_for(COMPANY, company, projection, approvals + failing))

@@ -5,12 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from kubefirm.api.issue import IssueSpec
-from kubefirm.api.kinds import ISSUE
+from kubefirm.api.kinds import AGENT, ISSUE
+from kubefirm.controller.reconcile import probes
 from kubefirm.controller.reconcile.approvals import ApprovalSet
 from kubefirm.controller.reconcile.context import ReconcileContext
 from kubefirm.controller.reconcile.effects import Effects, QueuedIssue
 from kubefirm.rules import status
 from kubefirm.rules.approvals import grants, requests
+from kubefirm.rules.billing.outages import UNAVAILABLE
 from kubefirm.rules.entities import Agent, Company, Issue, Run, Source
 from kubefirm.rules.notifications import messages
 from kubefirm.rules.waits import Wait
@@ -40,9 +42,11 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
     for name, issue in declared.items():
         issue = replace(issue, archived_at=tx.now) if name in changes.deleted else issue
         issue = await _apply_inbox(tx, company, issue, approvals)
-        mirrored[name] = lifecycle.after_agent_change(issue, assignees.get(issue.assignee or ""))
+        mirrored[name] = lifecycle.after_edits(issue, assignees.get(issue.assignee or ""), company)
     await issues.save(tx, [(declared[name], issue) for name, issue in mirrored.items()])
     effects += await approvals.close(company)
+    woken = {issue.assignee for name, issue in mirrored.items() if approvals.was_woken(name)}
+    effects += await probes.hasten(tx, company, [agent for name, agent in assignees.items() if name in woken])
 
     unblocked = any(old and old.blocked_by and old.blocked_by != new.blocked_by for old, new, _ in edits)
     situation = await _load_situation(tx, company, mirrored, assignees, unblocked=unblocked)
@@ -55,6 +59,10 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
             effects.reconcile_next.append((ISSUE.name, name))
             continue
         assessed.append(new)
+        if last_run and last_run.live and (stop_time := rules.stop_time(last_run)):
+            effects.requeue([(ISSUE.name, name)], at=stop_time)
+        if new.assignee and _awaits_provider(new) != _awaits_provider(issue):
+            effects.refreshes.append((AGENT.name, new.assignee))
         projection, conditions = status.of_issue(new, situation.accounts, last_run=last_run), approvals.conditions(name)
         effects.statuses |= context.status_for(ISSUE, new, projection, conditions)
         if new.wait and new.wait.reason == rules.QUEUED:
@@ -91,6 +99,10 @@ async def _apply_inbox(tx: Transaction, company: Company, issue: Issue, approval
     if issue.archived_at == tx.now or issue.finished:
         approvals.withdraw_agents_requests(issue.slug)
     return issue
+
+
+def _awaits_provider(issue: Issue) -> bool:
+    return issue.wait is not None and issue.wait.reason == UNAVAILABLE
 
 
 def _affects_subtasks(old: Issue, new: Issue) -> bool:
@@ -141,8 +153,8 @@ async def _assess(
         if wait.reason == "BlockerFailed" and issue.origin == "agent":
             return lifecycle.abandoned(issue, wait, now=tx.now)
         return rules.waiting(issue, wait)
-    if interruption := rules.reason_to_stop(last_run, issue, agent, wait):
-        await end_run(tx, last_run.id, interruption)
+    if result := rules.reason_to_stop(last_run, issue, agent, wait, now=tx.now):
+        await end_run(tx, last_run.id, result)
         return None
     return issue
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Protocol
 
 import aiohttp
@@ -13,7 +13,11 @@ from kubefirm.gateway.providers import errors
 from kubefirm.gateway.providers.client import NEVER_SENT, ProviderClient, Reply, encode, reply_headers
 from kubefirm.gateway.providers.json_values import Json, canonical
 from kubefirm.gateway.providers.wire_format import WireFormat
+from kubefirm.rules.billing.tariffs import Usage
 from kubefirm_adapters import wire
+
+WITHHOLD_SECONDS, WITHHOLD_BYTES = 10.0, 2**20  # then a stream without output begins anyway, or its client gives up
+_BROKEN = ("ProviderUnreachable", "ProviderFailed", "ProviderSilent")
 
 
 class Recipient(Protocol):
@@ -35,20 +39,38 @@ class Attempt:
         self._client, self._vendor, self._wire_format = client, vendor, wire_format
         self.route = client.route
         self.reader = wire_format.reader(client_body, vendor)
+        self.has_fallback = False  # if so, a stream is withheld until it has output
+        self.on_input_counted: Callable[[Usage], None] | None = None
         self.began = self.ended = time.monotonic()
-        self.streamed = False
+        self._reads_stream = False
+        self.streamed = False  # the client has had part of the reply, which cannot be taken back
         self.reply: Reply | None = None
         self.failure: HttpError | None = None
         self.error: str | None = None  # for the transcript; also set when the provider's own error is passed on
         self.charged_for: errors.ChargedFor = "nothing"  # applies only if the reply has no usage
+        self.may_go_on = True  # the model may still be generating, although the attempt has ended
+
+    @property
+    def status(self) -> int:
+        return self.failure.status if self.failure else self.reply.status if self.reply else 200
+
+    @property
+    def reason(self) -> str | None:
+        """Our reason code for its error, if that has one."""
+        if self.failure:
+            return self.failure.reason
+        if self.reply and self.reply.status >= 300:
+            return self.reply.headers.get(wire.REASON_HEADER)
+        return self._hidden_error().reason if self.reader.failure else None
 
     @property
     def is_provider_fault(self) -> bool:
-        """Whether another provider might do better. A stream that has begun cannot be taken back."""
-        if self.failure and not self.streamed:
-            return errors.is_provider_fault(self.failure.status, self.failure.reason)
-        reply = self.reply
-        return reply is not None and errors.is_provider_fault(reply.status, reply.headers.get(wire.REASON_HEADER))
+        """Whether another provider, or a later try, might do better."""
+        if self.reply and self.reply.status >= 300:
+            return errors.is_provider_fault(self._vendor, self.reply.status, self.reply.data)
+        if self.reader.failure:
+            return errors.is_provider_fault(self._vendor, 200, self._error_json())
+        return self.reason in _BROKEN
 
     async def run(self, body: Json, query: str, recipient: Recipient | None, *, seconds: float) -> None:
         try:
@@ -61,32 +83,55 @@ class Attempt:
             self._set_failure(failure.with_traceback(None))  # a reference cycle would keep the body in memory
         finally:
             self.ended = time.monotonic()
-        if self.streamed:
+        if self._reads_stream:
             self._judge_stream()
+        self.may_go_on &= not self.reader.complete
 
     async def _send(self, body: Json, query: str, recipient: Recipient | None) -> None:
         client, data = self._client, encode(body)
         self.charged_for = "everything"  # from here on, unless the reply shows otherwise
+        self.may_go_on = not body.get("stream")  # only a stream shows the provider that we have gone
         async with client.send(self._wire_format.path + query, data) as response:
             chunks = client.chunks(response)
             if response.status >= 300:
+                self.may_go_on = True  # behind a proxy that gave up
                 self.charged_for = errors.charged_for(self._vendor, response.status, b"")
                 self._judge_error(await client.read(response, chunks))
                 return
             first = await _first_content(chunks)
             expects_stream = body.get("stream") or response.content_type == "text/event-stream"
             if recipient and expects_stream and not first.startswith((b"{", b"[", b"<")):
-                recipient.begin_stream(reply_headers(response))
-                await self._stream(recipient, first, chunks)
+                await self._stream(recipient, reply_headers(response), first, chunks)
             else:
+                self.may_go_on |= bool(first)
                 self._judge_reply(await client.read(response, chunks, first))
 
-    async def _stream(self, recipient: Recipient, first: bytes, chunks: AsyncIterator[bytes]) -> None:
-        self.streamed, reader = True, self.reader
-        await recipient.send(self._redacted(reader.feed(first)), chunk=first)
+    async def _stream(
+        self, recipient: Recipient, headers: dict[str, str], chunk: bytes, chunks: AsyncIterator[bytes]
+    ) -> None:
+        self._reads_stream, reader = True, self.reader
+        received, events = bytearray(chunk), bytearray(self._feed(chunk))
+        while self.has_fallback and not (reader.generated or reader.complete):
+            if reader.failure or not chunk:
+                return
+            if len(received) > WITHHOLD_BYTES or time.monotonic() > self.began + WITHHOLD_SECONDS:
+                break
+            received += (chunk := await anext(chunks, b""))
+            events += self._feed(chunk)
+        recipient.begin_stream(headers)
+        self.streamed = True
+        await recipient.send(bytes(events), chunk=bytes(received))
         async for chunk in chunks:
-            await recipient.send(self._redacted(reader.feed(chunk)), chunk=chunk)
-        await recipient.send(self._redacted(reader.close()), chunk=b"")
+            await recipient.send(self._feed(chunk), chunk=chunk)
+        await recipient.send(self._feed(b""), chunk=b"")
+
+    def _feed(self, chunk: bytes) -> bytes:
+        """The events that are now whole. An empty chunk is the end of the stream."""
+        events = self.reader.feed(chunk) if chunk else self.reader.close()
+        if self.on_input_counted and self.reader.input_usage:
+            self.on_input_counted(self.reader.input_usage)
+            self.on_input_counted = None
+        return self._redacted(events)
 
     def last_events(self) -> bytes:
         """The end of the stream, which the client gets only once the call is settled."""
@@ -125,7 +170,7 @@ class Attempt:
         self._judge_charge()
         if reader.complete:
             self.failure = self.error = None
-        elif reader.failure_is_visible:
+        elif reader.failure_is_visible and self.streamed:
             self.failure, self.error = None, self._error_text()
         elif reader.failure:
             self._set_failure(self._hidden_error())

@@ -1,176 +1,189 @@
 """The one metered call. Every request that a provider can charge for goes through Meter.call.
 
-1. Quote: work out the most that the request can cost.
-2. Hold: reserve that amount in the ledger.
-3. Send: see attempt.py.
-4. Settle: book what it really cost, which releases the hold.
+1. Hold: reserve the most that the request can cost, as quote.py has worked it out.
+2. Send: see attempt.py.
+3. Settle: book what it really cost, which releases the hold.
 """
 
+import asyncio
 import logging
-import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Awaitable, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 from uuid import uuid4
 
-from kubefirm.api.vendors import Vendor
 from kubefirm.gateway import metrics
+from kubefirm.gateway.http import memory_limiter
 from kubefirm.gateway.http.errors import HttpError, run_ended
-from kubefirm.gateway.metering.attempt import Attempt, Recipient
+from kubefirm.gateway.metering.attempt import Attempt
 from kubefirm.gateway.metering.ledger_client import LedgerClient
+from kubefirm.gateway.metering.quote import ModelRequest, Quote, body_to_send
+from kubefirm.gateway.metering.waiting import Place
 from kubefirm.gateway.providers.client import ProviderClient, ProviderClients
-from kubefirm.gateway.providers.json_values import Json, mapping, parsed
-from kubefirm.gateway.providers.validation import BadRequest
+from kubefirm.gateway.providers.json_values import parsed
 from kubefirm.gateway.providers.wire_format import WireFormat
-from kubefirm.rules.billing import holds, overruns, prices, routing
+from kubefirm.rules.billing import holds, overruns
 from kubefirm.rules.billing.budgets import Refusal
+from kubefirm.rules.billing.estimates import Estimate
 from kubefirm.rules.billing.overruns import Overrun
-from kubefirm.rules.billing.routing import Route
-from kubefirm.rules.billing.tariffs import Demand, Tariff, Unbounded, Usage, WorstCase
-from kubefirm.rules.text import listed
-from kubefirm.rules.tokens import NO_RUN, Bearer
+from kubefirm.rules.billing.tariffs import Usage, WorstCase
+from kubefirm.rules.tokens import NO_RUN
+from kubefirm.store.billing import ledger
+from kubefirm.store.billing.hold_queues import Limit
 from kubefirm.store.billing.ledger import Hold, Settlement
+from kubefirm_adapters import wire
 
 logger = logging.getLogger(__name__)
 
 DEADLINE_MARGIN_SECONDS = 5.0  # a call is cut off this long before its hold expires, to leave time to settle it
 COUNT_TIMEOUT_SECONDS = 10.0
+WORTH_COUNTING_USD = Decimal("0.01")  # an estimate with less input than this is not made more exact
+_CAP_REFUSED = re.compile(r"^400: .*(max_\w*tokens|maximum context length)", re.DOTALL)
 
 
 class StaleRevision(Exception):
     """The company or the agent has changed since its prices and plan were read. Read them again, and call again."""
 
 
-@dataclass(slots=True)
-class ModelRequest:
-    payer: Bearer
-    revision: int  # the ledger refuses a hold on an older one
-    wire_format: WireFormat
-    body: Json
-    size: int = 0  # in bytes, as it arrived
-    headers: Mapping[str, str] = field(default_factory=dict)
-    query: str = ""
-    default_cap: int = 0  # for a body that names no output cap
-    limits_tokens: bool = False  # the payer has a limit on tokens as well as on money
-    timeout_seconds: float | None = None
-    # None for Kubefirm's own calls. The run can go on without those, so they never wait for money or block the Issue.
-    recipient: Recipient | None = None
-
-
-class PricedRoute(NamedTuple):
-    """What all calls to one model at one provider share."""
-
-    route: Route
-    vendor: Vendor
-    tariff: Tariff
-    list_prices: dict[str, str]
-
-    def refuse_shared_storage(self, wire_format: WireFormat, body: Json) -> None:
-        if self.route.platform and (fields := wire_format.stored_references(body)):
-            message = f"Provider {self.route.name} is shared, so you may not refer to what it stores: {listed(fields)}."
-            raise HttpError(403, "SharedProvider", message)
-
-
-class Quote(NamedTuple):
-    priced: PricedRoute
-    demand: Demand
-    worst: WorstCase
-
-
 class GrantedHold(NamedTuple):
     hold: Hold
-    cap: int
+    estimate: Estimate
     seconds: float  # that the call may last
     if_cut_short: Refusal | None  # set if the cap was lowered to fit a limit
+    troubled: bool  # as in HoldResult
 
 
-def price(route: Route, model: str, past_overruns: Sequence[Overrun]) -> PricedRoute:
-    tariff = routing.tariff(route, model, past_overruns, now=datetime.now(UTC))
-    return PricedRoute(route, prices.vendor_of(route), tariff, tariff.rates())
-
-
-def quote(request: ModelRequest, priced: PricedRoute) -> Quote:
-    try:
-        demand = request.wire_format.demand(request.body, request.size, request.headers, priced.vendor)
-        worst = priced.tariff.worst_case(demand)
-    except BadRequest as error:
-        raise HttpError(400, "BadRequest", str(error)) from error
-    except Unbounded as error:
-        raise HttpError(400, "CostOverrun" if priced.tariff.overrun_refusal else "CostUnbounded", str(error)) from error
-    priced.refuse_shared_storage(request.wire_format, request.body)
-    return Quote(priced, demand, worst)
+class Sent(NamedTuple):
+    quoted: Quote
+    granted: GrantedHold
+    attempt: Attempt
 
 
 class Meter:
     def __init__(self, ledger: LedgerClient, clients: ProviderClients, *, hold_wait_seconds: float) -> None:
         self._ledger, self._clients, self._hold_wait_seconds = ledger, clients, hold_wait_seconds
 
-    async def call(self, request: ModelRequest, quotes: Sequence[Quote]) -> tuple[Attempt, GrantedHold]:
-        """Tries the routes in order, each under its own hold. It moves on only if the provider is at fault.
+    async def call(self, request: ModelRequest, quotes: Sequence[Quote], log: list[Sent]) -> Sent:
+        """Tries the providers in order, each under its own hold, and adds every try to `log`.
 
-        Raises HttpError or StaleRevision if no hold is granted. After that, any failure is in the Attempt.
+        A fallback's failure is never the call's: if none answers, the result is that of the Agent's own provider.
+        Raises HttpError or StaleRevision if that one gets no hold. After that, any failure is in the Attempt.
         """
+        own = None
         for quoted in quotes:
-            client = await self._clients.for_route(quoted.priced.route, request.headers)
-            granted = await self._hold(client, request, quoted)
-            attempt = Attempt(client, quoted.priced.vendor, request.wire_format, request.body)
+            is_fallback = bool(quoted.priced.target.fallback)
             try:
-                body = _body_to_send(request, quoted, granted)
-                await attempt.run(body, request.query, request.recipient, seconds=granted.seconds)
-            finally:
-                await self._settle(request, quoted, granted, attempt)
-            if not attempt.is_provider_fault:
+                sent = await self._try_caps(request, quoted, log, has_fallback=is_fallback or quoted is not quotes[-1])
+            except HttpError as error:
+                if not is_fallback or error.status in (401, 499):  # the run or its client has gone
+                    raise
+                continue
+            attempt = sent.attempt
+            if attempt.error is None or attempt.streamed or attempt.reason == wire.CONTEXT_WINDOW_EXCEEDED:
+                return sent
+            if not is_fallback:
+                own = sent
+                if not attempt.is_provider_fault:
+                    break
+        assert own, "one of the quotes is for the Agent's own provider"
+        return own
+
+    async def _try_caps(self, request: ModelRequest, quoted: Quote, log: list[Sent], *, has_fallback: bool) -> Sent:
+        """If the request names no cap, a small model may refuse the first default."""
+        named = quoted.demand.output_tokens
+        client = await self._clients.for_route(quoted.priced.route, request.headers)
+        for cap in holds.default_caps(quoted.priced.tariff.context_window) if named is None else [named]:
+            granted = await self._hold(client, request, quoted, wanted=cap)
+            attempt = Attempt(client, quoted.priced.vendor, request.wire_format, quoted.body)
+            attempt.has_fallback = has_fallback
+            log.append(sent := Sent(quoted, granted, attempt))
+            await self._send(client, request, sent)
+            if attempt.charged_for == "everything" or not _CAP_REFUSED.match(attempt.error or ""):
                 break
-        return attempt, granted
+        return sent
 
-    async def _hold(self, client: ProviderClient, request: ModelRequest, quoted: Quote) -> GrantedHold:
+    async def _hold(self, client: ProviderClient, request: ModelRequest, quoted: Quote, *, wanted: int) -> GrantedHold:
         """If the hold does not fit: count the input exactly, wait for other calls, lower the cap, and then refuse."""
-        demand, recipient = quoted.demand, request.recipient
-        wanted = request.default_cap if demand.output_tokens is None else demand.output_tokens
-        worst, cap, if_cut_short = quoted.worst, wanted, None
+        recipient, least = request.recipient, min(quoted.demand.min_output_tokens, wanted)
+        worst, cap, if_cut_short, place = quoted.worst, wanted, None, None
         may_count = request.wire_format.count_path is not None
-        wait_until = time.monotonic() + self._hold_wait_seconds
-        while True:
-            hold = _new_hold(request, quoted.priced, worst, cap)
-            status, seconds, short = await self._ledger.hold(request.payer, hold)
-            if status == "held":
-                seconds = min(seconds - DEADLINE_MARGIN_SECONDS, request.timeout_seconds or seconds)
-                return GrantedHold(hold, cap, seconds, if_cut_short)
-            if status == "over":
-                raise run_ended()
-            if status == "stale":
-                raise StaleRevision
-
-            if may_count:
-                may_count = False
-                if (tokens := await _count_input(client, request)) and tokens < worst.input_tokens:
-                    worst = quoted.priced.tariff.worst_case(replace(demand, input_tokens=tokens))
-                    continue
-            shortfall = holds.shortfall(short, worst, wanted=wanted, least=min(demand.min_output_tokens, wanted))
-            if recipient and shortfall.worth_waiting and time.monotonic() < wait_until:
-                await self._ledger.wait_for_money(request.payer.company_id)
-                if recipient.disconnected:
-                    raise HttpError(499, "ClientGone", "The client disconnected while its call waited for money.")
+        try:
+            while True:
+                estimate = Estimate(worst, cap, quoted.priced.vendor.top_speed)
+                hold = _new_hold(request, quoted, estimate, place)
+                status, seconds, short, limit, troubled = await self._ledger.hold(request.payer, hold)
+                if status == "held":
+                    seconds = min(seconds - DEADLINE_MARGIN_SECONDS, request.timeout_seconds or seconds)
+                    return GrantedHold(hold, estimate, seconds, if_cut_short, troubled)
+                if status in ("over", "stale"):
+                    raise run_ended() if status == "over" else StaleRevision
+                if limit is None and may_count:
+                    may_count, worst = False, await _counted(client, request.wire_format, quoted, worst)
+                    if worst is not estimate.worst:
+                        continue
+                if limit is None:
+                    shortfall = holds.shortfall(short, worst, wanted=wanted, least=least)
+                    overdue = place is not None and place.seconds > self._hold_wait_seconds
+                    if not (recipient and shortfall.waits(overdue=overdue)):
+                        if shortfall.cap is None:
+                            raise await self._refuse(request, quoted, shortfall.refusal)
+                        cap, if_cut_short = shortfall.cap, shortfall.refusal
+                        continue
+                    account = shortfall.refusal.account
+                    limit = Limit(account.scope, account.subject_id, account.title)
+                assert recipient, "no other call takes turns"
+                request.waiting_since = request.waiting_since or datetime.now(UTC)
+                place = place or Place(self._ledger.queues, request.payer, recipient, request.waiting_since)
+                await place.wait(limit)
                 cap, if_cut_short = wanted, None
-            elif shortfall.cap is not None:
-                cap, if_cut_short = shortfall.cap, shortfall.refusal
-            else:
-                if recipient:
-                    await self._ledger.refuse(request.payer, shortfall.refusal)
-                raise HttpError(402, shortfall.refusal.account.reason, shortfall.refusal.message)
+        finally:
+            if place:
+                await place.leave()
 
-    async def _settle(self, request: ModelRequest, quoted: Quote, granted: GrantedHold, attempt: Attempt) -> None:
-        usage = attempt.reader.usage
-        settlement = _settlement(quoted, granted.hold, attempt)
-        overrun = _overrun(request, quoted, granted.hold, usage, settlement) if usage else None
-        if overrun:
-            metrics.OVERRUNS.inc()
-            logger.error("cost overrun: %s", overrun.summary)
-        seconds = attempt.ended - attempt.began
-        metrics.count_call(request.wire_format.name, seconds, usage, ok=not attempt.error, billed=settlement["billed"])
+    async def _refuse(self, request: ModelRequest, quoted: Quote, refusal: Refusal) -> HttpError:
+        # A fallback that is too dear must not park work that the Agent's own provider can do later.
+        if request.recipient and not quoted.priced.target.fallback:
+            await self._ledger.refuse(request.payer, refusal)
+        return HttpError(402, refusal.account.reason, refusal.message)
+
+    async def _send(self, client: ProviderClient, request: ModelRequest, sent: Sent) -> None:
+        quoted, granted, attempt = sent
+        cap = granted.estimate.cap
+        if "estimate" in granted.hold and granted.estimate.worst.fixed_usd >= WORTH_COUNTING_USD:
+            attempt.on_input_counted = partial(self._store_estimate, request, quoted, granted)
+        try:
+            body = body_to_send(request.wire_format, quoted, cap=cap, input_tokens=granted.hold["input_tokens"])
+            await attempt.run(body, request.query, request.recipient, seconds=granted.seconds)
+        finally:
+            await self._settle(client, request, sent)
+
+    def _store_estimate(self, request: ModelRequest, quoted: Quote, granted: GrantedHold, usage: Usage) -> None:
+        estimate = granted.estimate.with_input(quoted.priced.tariff, usage)
+        self._ledger.set_estimate(request.payer, granted.hold["id"], estimate)
+
+    async def _settle(self, client: ProviderClient, request: ModelRequest, sent: Sent) -> None:
+        quoted, granted, attempt = sent
+        usage, overrun = attempt.reader.usage, None
+        settlement: Settlement | Awaitable[Settlement]
+        if usage:
+            settlement = _exact(quoted, granted.hold, usage)
+            if overrun := _overrun(request, quoted, granted.hold, usage, settlement):
+                metrics.OVERRUNS.inc()
+                logger.error("cost overrun: %s", overrun.summary)
+            if request.prefixes and quoted.prefix:
+                request.prefixes.add(quoted.prefix, usage.input_tokens)
+        elif attempt.charged_for == "nothing":
+            settlement = Settlement(id=granted.hold["id"], billed=False)
+        else:
+            settlement = asyncio.create_task(_estimated(client, request.wire_format, sent))
+            memory_limiter.keep_until_done(settlement)
+        seconds, billed = attempt.ended - attempt.began, attempt.charged_for != "nothing"
+        metrics.count_call(request.wire_format.name, seconds, usage, ok=not attempt.error, billed=billed)
         # On /responses, llama.cpp and Ollama call an answer complete even when the cap ended it.
-        reached_cap = attempt.reader.hit_cap or (usage and usage.output_tokens == granted.cap)
+        reached_cap = attempt.reader.hit_cap or (usage and usage.output_tokens == granted.estimate.cap)
         cut_short = granted.if_cut_short if reached_cap else None
         marked = await self._ledger.settle(request.payer, settlement, cut_short=cut_short, overrun=overrun)
         if cut_short and not marked:
@@ -178,75 +191,73 @@ class Meter:
             attempt.failure = HttpError(503, "DatabaseUnavailable", message)
 
 
-def _new_hold(request: ModelRequest, priced: PricedRoute, worst: WorstCase, cap: int) -> Hold:
-    return Hold(
+def _new_hold(request: ModelRequest, quoted: Quote, estimate: Estimate, place: Place | None) -> Hold:
+    worst, route = estimate.worst, quoted.priced.route
+    hold = Hold(
         id=uuid4(),
         run_id=None if request.payer.run_id == NO_RUN else request.payer.run_id,
         revision=request.revision,
-        provider=priced.route.name,
-        platform=priced.route.platform,
-        model=request.body["model"],
+        provider=route.name,
+        platform=route.platform,
+        model=quoted.body["model"],
         input_tokens=worst.input_tokens,
-        output_tokens=worst.output_tokens(cap),
-        amount_usd=worst.usd(cap),
-        prices=priced.list_prices,
+        output_tokens=worst.output_tokens(estimate.cap),
+        amount_usd=worst.usd(estimate.cap),
+        prices=quoted.priced.list_prices,
+        takes_turns=request.recipient is not None,
+    )
+    if quoted.body.get("stream"):
+        hold["estimate"] = estimate
+    if request.waiting_since:
+        hold["since"] = request.waiting_since
+    if place and place.queue_id:
+        hold["queue_id"] = place.queue_id
+    return hold
+
+
+async def _counted(client: ProviderClient, wire_format: WireFormat, quoted: Quote, worst: WorstCase) -> WorstCase:
+    """With the provider's own count of the input, if it gives one. The size in bytes is about four times as high."""
+    try:
+        body = wire_format.count_body(quoted.body)
+        reply = await client.fetch(wire_format.count_path or "", body, seconds=COUNT_TIMEOUT_SECONDS)
+    except HttpError:
+        return worst
+    tokens = wire_format.parse_count(parsed(reply.data)) if reply.status == 200 else None
+    return quoted.worst_case(tokens) if tokens and tokens < worst.input_tokens else worst
+
+
+def _exact(quoted: Quote, hold: Hold, usage: Usage) -> Settlement:
+    return Settlement(
+        id=hold["id"],
+        billed=True,
+        amount_usd=quoted.priced.tariff.cost(usage),
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        reasoning_tokens=usage.reasoning_tokens,
+        prices=quoted.priced.tariff.rates(usage),
     )
 
 
-async def _count_input(client: ProviderClient, request: ModelRequest) -> int | None:
-    """The provider's own count of the input tokens, if it gives one. The size in bytes is about four times as high."""
-    wire_format = request.wire_format
-    try:
-        body = wire_format.count_body(request.body)
-        reply = await client.fetch(wire_format.count_path or "", body, seconds=COUNT_TIMEOUT_SECONDS)
-    except HttpError:
-        return None
-    return wire_format.parse_count(parsed(reply.data)) if reply.status == 200 else None
-
-
-def _body_to_send(request: ModelRequest, quoted: Quote, granted: GrantedHold) -> Json:
-    body = request.wire_format.prepare(request.body, cap=granted.cap, provider=quoted.priced.route)
-    if not quoted.priced.vendor.takes_max_price:
-        return body
-    # This vendor picks among hosts with different prices, so rule out those above the price that was held.
-    rates = quoted.priced.tariff.dearest(quoted.demand, granted.hold["input_tokens"])
-    held = {"prompt": rates.input, "completion": rates.output, "request": rates.request / 1_000_000}
-    preferences = mapping(body.get("provider"))
-    requested = mapping(preferences.get("max_price"))
-    ceilings = {name: _lower_price(requested.get(name), float(rate)) for name, rate in held.items()}
-    return body | {"provider": preferences | {"max_price": requested | ceilings}}
-
-
-def _lower_price(requested: object, held: float) -> float:
-    try:
-        ceiling = float(str(requested))
-    except ValueError:
-        return held
-    return ceiling if 0 <= ceiling < held else held
-
-
-def _settlement(quoted: Quote, hold: Hold, attempt: Attempt) -> Settlement:
-    """The call's cost: exact if the reply has usage, and otherwise an upper bound."""
-    tariff, usage = quoted.priced.tariff, attempt.reader.usage
-    if usage:
-        return Settlement(
-            id=hold["id"],
-            billed=True,
-            amount_usd=tariff.cost(usage),
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-            cache_read_tokens=usage.cache_read_tokens,
-            cache_write_tokens=usage.cache_write_tokens,
-            reasoning_tokens=usage.reasoning_tokens,
-            prices=tariff.rates(usage),
-        )
+async def _estimated(client: ProviderClient, wire_format: WireFormat, sent: Sent) -> Settlement:
+    """For a call that is charged for and has no usage: the lowest bound that what is known about it allows."""
+    quoted, granted, attempt = sent
+    tariff, hold, estimate, reader = quoted.priced.tariff, granted.hold, granted.estimate, attempt.reader
     if attempt.charged_for == "input":
         tokens = min(hold["input_tokens"], tariff.context_window or hold["input_tokens"])
         amount = min(tariff.input_cost_bound(quoted.demand, tokens), hold["amount_usd"])
         return Settlement(
             id=hold["id"], billed=True, estimated=True, amount_usd=amount, input_tokens=tokens, output_tokens=0
         )
-    return Settlement(id=hold["id"], billed=attempt.charged_for == "everything")
+    if reader.input_usage:
+        estimate = estimate.with_input(tariff, reader.input_usage)
+    elif wire_format.count_path and estimate.worst.fixed_usd >= WORTH_COUNTING_USD:
+        estimate = Estimate(
+            await _counted(client, wire_format, quoted, estimate.worst), estimate.cap, estimate.top_speed
+        )
+    seconds = None if attempt.may_go_on else attempt.ended - attempt.began
+    return ledger.estimated(hold["id"], estimate, seconds=seconds, seen=reader.output_bytes)
 
 
 def _overrun(request: ModelRequest, quoted: Quote, hold: Hold, usage: Usage, settlement: Settlement) -> Overrun | None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Awaitable
 from contextlib import suppress
 from functools import partial
 from typing import Literal, NamedTuple
@@ -11,10 +12,13 @@ from uuid import UUID
 
 from kubefirm.gateway.background import BackgroundTasks, retry
 from kubefirm.gateway.metering.batching import Batcher
+from kubefirm.gateway.metering.waiting import HoldQueues
 from kubefirm.rules.billing.budgets import Account, Refusal
+from kubefirm.rules.billing.estimates import Estimate
 from kubefirm.rules.billing.overruns import Overrun
 from kubefirm.rules.tokens import Bearer
 from kubefirm.store.billing import ledger
+from kubefirm.store.billing.hold_queues import Limit
 from kubefirm.store.billing.ledger import Hold, Settlement
 from kubefirm.store.database import Database, Unavailable
 
@@ -22,15 +26,16 @@ logger = logging.getLogger(__name__)
 
 SETTLE_LAG_SECONDS = 0.02  # how long a settlement waits for others to share a commit with
 MARK_TIMEOUT_SECONDS = 5.0  # how long a reply waits for its run or its model to be marked
-POLL_SECONDS = 0.25  # how often a waiting call looks for money that other replicas have freed
 NOTICES_PER_SECOND = 5  # of runs that have spent
 MIN_LAG_SECONDS, MAX_LAG_SECONDS = 1.0, 30.0  # of those notices
 
 
 class HoldResult(NamedTuple):
-    status: Literal["held", "short", "stale", "over"]
+    status: Literal["held", "short", "behind", "stale", "over"]
     seconds: float  # until the hold's deadline
     short: list[Account]  # the limits that the hold does not fit in
+    behind: Limit | None  # the limit under which an older call waits
+    troubled: bool  # the run shows a wait or a failed call, which a success must clear
 
 
 class LedgerClient:
@@ -38,7 +43,7 @@ class LedgerClient:
         self._database, self._background = database, background
         self._holds = Batcher(partial(ledger.hold, database))
         self._settlements = Batcher(partial(ledger.settle, database), linger=SETTLE_LAG_SECONDS)
-        self._freed: dict[UUID, asyncio.Event] = {}
+        self.queues = HoldQueues(database)
         self._notifier = SpendNotifier(database, background)
 
     async def hold(self, bearer: Bearer, hold: Hold) -> HoldResult:
@@ -54,12 +59,23 @@ class LedgerClient:
             raise
         self._notifier.add(bearer)
         short = [Account.model_validate(account) for account in row.get("accounts", ())]
-        return HoldResult(row["verdict"], row.get("seconds", 0), short)
+        behind = Limit(row["scope"], UUID(row["subject_id"]), row["title"]) if row["verdict"] == "behind" else None
+        return HoldResult(row["verdict"], row.get("seconds", 0), short, behind, row.get("troubled", False))
+
+    def set_estimate(self, bearer: Bearer, hold_id: UUID, estimate: Estimate) -> None:
+        """Stores what to book if this gateway dies."""
+
+        async def write() -> None:
+            with suppress(Unavailable):
+                async with self._database.transaction(bearer.company_id, lock=False) as tx:
+                    await ledger.set_estimate(tx, hold_id, estimate)
+
+        self._background.start(write())
 
     async def settle(
         self,
         bearer: Bearer,
-        settlement: Settlement,
+        settlement: Settlement | Awaitable[Settlement],
         *,
         cut_short: Refusal | None = None,
         overrun: Overrun | None = None,
@@ -91,22 +107,21 @@ class LedgerClient:
             logger.exception("cannot mark a call that was cut short or overran")
             return False
 
-    async def _book(self, bearer: Bearer, settlement: Settlement, *, after: asyncio.Task[bool] | None = None) -> None:
+    async def _book(
+        self, bearer: Bearer, settlement: Settlement | Awaitable[Settlement], *, after: asyncio.Task[bool] | None = None
+    ) -> None:
+        if not isinstance(settlement, dict):
+            settlement = await settlement
         if after:
             await after
         submit = partial(self._settlements.submit, bearer.company_id, settlement, urgent=after is not None)
         await retry(submit, what="a settlement")
         self._notifier.add(bearer)
-        if freed := self._freed.pop(bearer.company_id, None):
-            freed.set()
+        self.queues.money_freed(bearer.company_id)
 
     async def refuse(self, bearer: Bearer, refusal: Refusal) -> None:
         async with self._database.transaction(bearer.company_id, queue=False) as tx:
             await ledger.refuse(tx, bearer.run_id, refusal)
-
-    async def wait_for_money(self, company_id: UUID) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._freed.setdefault(company_id, asyncio.Event()).wait(), POLL_SECONDS)
 
 
 class SpendNotifier:

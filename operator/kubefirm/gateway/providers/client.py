@@ -2,22 +2,25 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import aiohttp
 import orjson
 
+from kubefirm.api.fields import span
 from kubefirm.api.providers import Api, Provider
 from kubefirm.gateway.auth.secrets import SecretReader
 from kubefirm.gateway.http import memory_limiter
 from kubefirm.gateway.http.errors import HttpError
 from kubefirm.gateway.providers import errors
 from kubefirm.gateway.providers.json_values import Json
+from kubefirm.rules.billing import prices
 from kubefirm.rules.billing.routing import Route
 
 REPLY_LIMIT = 64 * 2**20
 CONNECT_TIMEOUT_SECONDS = 5
+HOSTED_RESPONSE_TIMEOUT = "15m"  # a server of one's own may well be slower
 NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
 _FORWARDED_REPLY_HEADERS = (
     "Content-Type",
@@ -48,9 +51,10 @@ def encode(body: Json) -> bytes:
         raise HttpError(400, "BadRequest", "The request is nested more than 254 deep.") from error
 
 
-@cache
-def _timeout(seconds: float | None) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(total=seconds, connect=CONNECT_TIMEOUT_SECONDS)
+@lru_cache(maxsize=256)
+def _timeout(seconds: float | None, silence: str | None) -> aiohttp.ClientTimeout:
+    sock_read = span(silence).total_seconds() if silence else None
+    return aiohttp.ClientTimeout(total=seconds, connect=CONNECT_TIMEOUT_SECONDS, sock_read=sock_read)
 
 
 def request_headers(provider: Provider, key: str | None, client_headers: Mapping[str, str]) -> dict[str, str]:
@@ -77,6 +81,8 @@ class ProviderClient:
     def __init__(self, session: aiohttp.ClientSession, route: Route, key: str | None, headers: Mapping[str, str]):
         self.route = route
         self._session, self._key, self._client_headers = session, key, headers
+        hosted = prices.vendor_of(route).catalogue is not None
+        self._response_timeout = route.response_timeout or (HOSTED_RESPONSE_TIMEOUT if hosted else None)
 
     def send(
         self, path: str, data: bytes | None, *, seconds: float | None = None
@@ -88,7 +94,7 @@ class ProviderClient:
             data=data,
             headers=request_headers(self.route, self._key, self._client_headers),
             allow_redirects=False,
-            timeout=_timeout(seconds),
+            timeout=_timeout(seconds, self._response_timeout),
         )
 
     async def fetch(self, path: str, body: Json | None = None, *, seconds: float) -> Reply:
@@ -107,7 +113,7 @@ class ProviderClient:
         while chunk := await response.content.readany():
             if (size := size + len(chunk)) > REPLY_LIMIT:
                 message = f"Provider {self.route.name} sent more than {REPLY_LIMIT // 2**20} MiB."
-                raise HttpError(502, "ProviderFailed", message)
+                raise HttpError(502, "ReplyTooLarge", message)
             yield chunk
 
     async def read(self, response: aiohttp.ClientResponse, chunks: AsyncIterator[bytes], first: bytes = b"") -> Reply:
@@ -133,6 +139,9 @@ class ProviderClient:
         if isinstance(error, NEVER_SENT):
             cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
             return HttpError(502, "ProviderUnreachable", f"Cannot reach provider {name} at {self.route.url}: {cause}")
+        if isinstance(error, aiohttp.SocketTimeoutError):
+            message = f"Provider {name} sent nothing for {self._response_timeout}, which is its responseTimeout."
+            return HttpError(504, "ProviderSilent", message)
         if isinstance(error, TimeoutError):
             return HttpError(504, "CallTimeout", f"Provider {name} did not finish its answer in the time allowed.")
         # Not the error's own text: some of aiohttp's quote the request's headers.

@@ -28,6 +28,7 @@ _TOO_LONG = re.compile(
     r"|exceeds? the (available )?context|exceed context limit|input token count .{0,30}exceeds",
     re.IGNORECASE,
 )
+_BLAMES_REQUEST = re.compile(r"invalid_(request|prompt|image)|content_(filter|policy)|policy_violation", re.IGNORECASE)
 _NO_SUCH_PATH = re.compile(
     r"\W*(404\W*)?((page|file|resource) )?not found\W*$|\W*(405\W*)?method not allowed\W*$|<|$|cannot post"
     r"|.*((invalid|unknown|unrecognized) (request )?(url|path)|no route matched)",
@@ -80,9 +81,13 @@ def reason(vendor: Vendor, status: int, body: bytes) -> str | None:
     return wire.CONTEXT_WINDOW_EXCEEDED if _TOO_LONG.search(text) else None
 
 
-def is_provider_fault(status: int, reason: str | None) -> bool:
-    """Whether the fault lies with the provider or its account, and not with the request."""
-    return status >= 500 or status in (408, 429) or reason == wire.OUT_OF_CREDIT
+def is_provider_fault(vendor: Vendor, status: int, body: bytes) -> bool:
+    """Whether the fault lies with the provider or its account, and not with the request. 200 is for an error event."""
+    if found := reason(vendor, status, body):
+        return found == wire.OUT_OF_CREDIT
+    if status in (200, 500):  # also given for a request that is refused late, or whose output cannot be parsed
+        return not _BLAMES_REQUEST.search(_searchable(status, body)) and charged_for(vendor, status, body) == "nothing"
+    return status > 500 or status in (401, 408, 429)
 
 
 def charged_for(vendor: Vendor, status: int, body: bytes) -> ChargedFor:

@@ -32,6 +32,7 @@ class WireFormat(ABC):
     api: Api
     name: str
     path: str  # below the provider's base URL
+    conversation_field: str | None = None  # the list that a client sends again, and adds to, with each call
     count_path: str | None = None  # the provider's free count of a request's input tokens
     # Fields to leave out of that count. Unknown ones stay in, so that the provider refuses what it cannot count.
     not_counted: frozenset[str] = frozenset()
@@ -93,6 +94,7 @@ class ReplyReader(ABC):
         self.generated = False  # the model has produced something, whether or not it is shown
         self.hit_cap = False
         self.usage: Usage | None = None  # only ever the final one
+        self.input_usage: Usage | None = None  # if a stream begins with the count of its input
         self.failure: Json | None = None  # the provider's error, as it came
         self.failure_is_visible = False  # an SDK sees that error in what is passed on
         self._vendor = vendor
@@ -107,6 +109,13 @@ class ReplyReader(ABC):
     def reasoning_texts(self) -> list[str]:
         """The model's visible reasoning. Guardrails check it, but transcripts leave it out."""
         return []
+
+    @property
+    def output_bytes(self) -> int:
+        """Of what has arrived. It has no more tokens than that."""
+        texts = [*self.reasoning_texts, *(message.text for message in self.reply)]
+        texts += [call.arguments for message in self.reply for call in message.tool_calls]
+        return sum(len(text.encode(errors="replace")) for text in texts)
 
     @property
     def error(self) -> str | None:

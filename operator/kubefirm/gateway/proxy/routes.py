@@ -1,77 +1,38 @@
 """The routes that speak a provider's API. Every model call of a run starts here."""
 
 import asyncio
-import re
-import time
-from collections import OrderedDict
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from typing import cast
 
 import orjson
 from aiohttp import web
-from cachetools import LRUCache
 
-from kubefirm import logs
-from kubefirm.api.adapters import Adapter
-from kubefirm.api.company import UsagePlan
+from kubefirm.api.adapters import MAX_FALLBACKS
 from kubefirm.api.providers import Api
-from kubefirm.gateway.auth.run_tokens import authenticate, company_and_agent, live_run, request_token, revision_of
 from kubefirm.gateway.background import BackgroundTasks
 from kubefirm.gateway.http import memory_limiter
 from kubefirm.gateway.http.bodies import read_body
 from kubefirm.gateway.http.errors import HttpError, json_response
 from kubefirm.gateway.metering.attempt import Attempt
-from kubefirm.gateway.metering.call import Meter, ModelRequest, PricedRoute, Quote, StaleRevision, price, quote
+from kubefirm.gateway.metering.call import Meter, Sent, StaleRevision
+from kubefirm.gateway.metering.quote import ModelRequest, Quote, quote
 from kubefirm.gateway.providers import WIRE_FORMATS
 from kubefirm.gateway.providers.client import ProviderClients, Reply
 from kubefirm.gateway.providers.json_values import Json
 from kubefirm.gateway.providers.wire_format import WireFormat
-from kubefirm.gateway.proxy.guardrails import GuardrailChecker
-from kubefirm.gateway.proxy.transcripts import Exchange, RunTranscript, TranscriptWriter
-from kubefirm.rules.billing import holds, routing
-from kubefirm.rules.billing.overruns import Overrun
-from kubefirm.rules.tokens import Bearer
-from kubefirm.store.database import Database
-from kubefirm.store.work import agents, companies
+from kubefirm.gateway.proxy.callers import Caller, Callers
+from kubefirm.gateway.proxy.outcomes import OutcomeRecorder
+from kubefirm.rules.billing import routing
+from kubefirm.store.database import Database, Unavailable
+from kubefirm.store.work import companies
 from kubefirm_adapters import wire
 
 REQUEST_LIMIT = 32 * 2**20
 COUNT_TIMEOUT_SECONDS = 60.0
-MAX_CACHED_RUNS = 4096
-MAX_CACHED_DIGESTS = 500_000  # of all those runs' transcripts together
 PREFIXES: dict[Api, str] = {"openai": wire.OPENAI, "anthropic": wire.ANTHROPIC}
-_CAP_REFUSED = re.compile(r"^400: .*(max_\w*tokens|maximum context length)", re.DOTALL)
+_POSITIONS = {str(position): position for position in range(MAX_FALLBACKS + 1)}
 _STREAM_HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
-
-
-@dataclass(slots=True)
-class Caller:
-    """What is cached about a run between its calls."""
-
-    bearer: Bearer
-    revision: int
-    adapter: Adapter
-    providers: list[routing.Route]
-    overruns: list[Overrun]
-    plan: UsagePlan | None
-    guardrails: GuardrailChecker
-    transcript: RunTranscript
-    log_context: Mapping[str, object] = field(default_factory=logs.context.get)
-    _prices: LRUCache[tuple[Api, str], tuple[int, PricedRoute]] = field(default_factory=lambda: LRUCache(100))
-
-    def priced_route(self, api: Api, model: str) -> PricedRoute:
-        minute = int(time.time() // 60)  # some prices change with the time of day
-        if (cached := self._prices.get((api, model))) and cached[0] == minute:
-            return cached[1]
-        route = routing.route(self.adapter, api, self.providers)
-        if self.plan and not routing.allows(self.plan, model):
-            raise HttpError(403, "ModelNotAllowed", routing.not_allowed(model, self.plan))
-        priced = price(route, model, self.overruns)
-        self._prices[api, model] = (minute, priced)
-        return priced
 
 
 class ClientStream:
@@ -127,8 +88,7 @@ class ModelRoutes:
         signing_key: bytes,
     ) -> None:
         self._database, self._meter, self._clients, self._background = database, meter, clients, background
-        self._signing_key, self._transcripts = signing_key, TranscriptWriter(database, background)
-        self._callers: OrderedDict[str, Caller] = OrderedDict()  # by token, least recently used first
+        self._callers, self._outcomes = Callers(database, signing_key), OutcomeRecorder(database, background)
 
     def routes(self) -> list[web.RouteDef]:
         found = [
@@ -145,86 +105,55 @@ class ModelRoutes:
         # A gateway that is told to stop finishes this call first, even if its client is gone.
         if task := asyncio.current_task():
             self._background.track(task)
-        caller, is_current = await self._cached_caller(request), False
-        data = await read_body(request, caller.bearer.company_id, limit=REQUEST_LIMIT)
-        call = ModelRequest(caller.bearer, caller.revision, wire_format, _parse(data), len(data), request.headers)
-        call.query = _query(request)
-        del data
-        while True:
-            try:
-                quoted = quote(call, caller.priced_route(wire_format.api, call.body["model"]))
-                await caller.guardrails.check_request(wire_format, call.body)
-            except (HttpError, routing.NoRoute):
-                if is_current:
-                    raise
-            else:
-                with suppress(StaleRevision):
-                    response = await self._metered_call(request, caller, call, quoted)
-                    return memory_limiter.set_write_deadline(request, response)
-            # The cached company may be out of date. For example, the missing price may just have been added.
-            caller, is_current = await self._load_caller(request), True
+        caller, is_current, model = await self._callers.cached(request), False, None
+        try:
+            data = await read_body(request, caller.bearer.company_id, limit=REQUEST_LIMIT)
+            call = ModelRequest(caller.bearer, caller.revision, wire_format, _parse(data), len(data), request.headers)
+            call.query, call.prefixes, model = _query(request), caller.prefixes, call.body["model"]
+            del data
+            while True:
+                try:
+                    quotes = _quotes(caller, call)
+                    await caller.guardrails.check_request(wire_format, call.body)
+                except (HttpError, routing.NoRoute):
+                    if is_current:
+                        raise
+                else:
+                    with suppress(StaleRevision):
+                        stream, attempt, failure = await self._metered_call(request, caller, call, quotes)
+                        break
+                # The cached company may be out of date. For example, the missing price may just have been added.
+                caller, is_current = await self._callers.load(request), True
+        except (HttpError, routing.NoRoute, Unavailable) as error:
+            await self._outcomes.refused(caller, wire_format, model, error)
+            raise
+        return memory_limiter.set_write_deadline(request, await _respond(wire_format, stream, attempt, failure))
 
     async def _metered_call(
-        self, request: web.Request, caller: Caller, call: ModelRequest, quoted: Quote
-    ) -> web.StreamResponse:
+        self, request: web.Request, caller: Caller, call: ModelRequest, quotes: list[Quote]
+    ) -> tuple[ClientStream, Attempt, HttpError | None]:
         call.revision, call.limits_tokens = caller.revision, bool(caller.plan and caller.plan.daily_tokens)
         call.recipient = stream = ClientStream(request, buffered=caller.guardrails.may_block_output)
-        # A small model refuses the first default cap, so try the next.
-        for cap in holds.default_caps(quoted.priced.tariff.context_window):
-            call.default_cap = cap
-            attempt, granted = await self._meter.call(call, [quoted])
-            blocked = await caller.guardrails.check_reply(call.body["model"], attempt.reader)
-            reply, error = ([], str(blocked)) if blocked else (attempt.reader.reply, attempt.error)
-            hold_id, usage = granted.hold["id"], attempt.reader.usage
-            exchange = Exchange(hold_id, call.wire_format, call.body, attempt.began, attempt.ended, reply, usage, error)
-            self._transcripts.add(caller.transcript, exchange)
-            cap_refused = attempt.charged_for != "everything" and _CAP_REFUSED.match(attempt.error or "")
-            if quoted.demand.output_tokens is not None or not cap_refused:
-                break
-        if attempt.reply:
-            attempt.reply.headers[wire.OUTPUT_CAP_HEADER] = str(granted.cap)
-        return await _respond(call.wire_format, stream, attempt, blocked or attempt.failure)
-
-    async def _cached_caller(self, request: web.Request) -> Caller:
-        """Only for a call that takes a hold, because the hold checks that the run is live and the cache current."""
-        token = request_token(request)
-        if (caller := self._callers.get(token)) is None:
-            return await self._load_caller(request)
-        self._callers.move_to_end(token)
-        logs.context.set(caller.log_context)
-        return caller
-
-    async def _load_caller(self, request: web.Request) -> Caller:
-        bearer, token = authenticate(request, self._signing_key), request_token(request)
-        previous = self._callers.pop(token, None)
-        async with self._database.transaction(bearer.company_id, lock=False) as tx:
-            run = await live_run(tx, bearer)
-            company, agent = await company_and_agent(tx, run)
-            adapter = (await agents.spec_of_run(tx, run)).adapter
-        if (plan := company.spec.usage_plan(agent.spec.usage_plan)) is None and agent.spec.usage_plan:
-            raise HttpError(403, "UsagePlanNotFound", f"The Company has no usage plan {agent.spec.usage_plan}.")
-        if previous and previous.guardrails.rules == company.spec.guardrails:
-            checker = previous.guardrails  # it knows which messages have passed
-        else:
-            checker = GuardrailChecker(self._database, bearer, company.spec.guardrails)
-        transcript = previous.transcript if previous else self._new_transcript(bearer)
-        revision = revision_of(company, agent)
-        caller = Caller(bearer, revision, adapter, company.providers, company.overruns, plan, checker, transcript)
-        self._callers[token] = caller
-        return caller
-
-    def _new_transcript(self, bearer: Bearer) -> RunTranscript:
-        """Makes room for it first, by evicting the runs that have been idle longest."""
-        digests = sum(len(caller.transcript.recorded) for caller in self._callers.values())
-        while len(self._callers) >= MAX_CACHED_RUNS or digests > MAX_CACHED_DIGESTS:
-            digests -= len(self._callers.popitem(last=False)[1].transcript.recorded)
-        return RunTranscript(bearer)
+        log: list[Sent] = []
+        sent, blocked = None, None
+        try:
+            result = await self._meter.call(call, quotes, log)
+            blocked = await caller.guardrails.check_reply(result.quoted.body["model"], result.attempt.reader)
+            sent = result
+        finally:
+            await self._outcomes.tried(caller, call.wire_format, log, result=sent, blocked=blocked)
+        if reply := sent.attempt.reply:
+            reply.headers[wire.OUTPUT_CAP_HEADER] = str(sent.granted.estimate.cap)
+            if caller.adapter.fallbacks:
+                reply.headers[wire.FALLBACK_HEADER] = str(sent.quoted.priced.target.fallback)
+        return stream, sent.attempt, blocked or sent.attempt.failure
 
     async def _count_tokens(self, wire_format: WireFormat, request: web.Request) -> web.StreamResponse:
         """Providers count tokens for free, so this takes no hold."""
-        caller = await self._load_caller(request)
+        caller = await self._callers.load(request)
         body = _parse(await read_body(request, caller.bearer.company_id, limit=REQUEST_LIMIT))
-        priced = caller.priced_route(wire_format.api, body["model"])
+        priced = caller.routes(wire_format, body["model"])[0]
+        body["model"] = priced.target.model
         priced.refuse_shared_storage(wire_format, body)
         await caller.guardrails.check_request(wire_format, body)
         client = await self._clients.for_route(priced.route, request.headers)
@@ -232,14 +161,33 @@ class ModelRoutes:
         return memory_limiter.set_write_deadline(request, _response(reply))
 
     async def _list_models(self, api: Api, request: web.Request) -> web.StreamResponse:
-        caller = await self._load_caller(request)
-        provider = routing.route(caller.adapter, api, caller.providers).name
+        caller = await self._callers.load(request)
+        speaking = [route.name for route in caller.company.providers if route.api == api]
+        if not speaking:
+            routing.route(caller.adapter, api, caller.company.providers)  # raises the error that says so
         async with self._database.transaction(caller.bearer.company_id, lock=False) as tx:
-            names = [name for name in await companies.models(tx, provider) if routing.allows(caller.plan, name)]
+            owners = {
+                name: provider
+                for provider in sorted(speaking, key=lambda name: name == caller.adapter.provider)
+                for name in await companies.models(tx, provider)
+                if routing.allows(caller.plan, name)
+            }
         # Both APIs' fields at once: they do not clash.
         constant = {"object": "model", "type": "model", "created": 0, "created_at": "1970-01-01T00:00:00Z"}
-        entries = [{"id": name, "display_name": name, "owned_by": provider, **constant} for name in names]
+        entries = [{"id": name, "display_name": name, "owned_by": owners[name], **constant} for name in sorted(owners)]
         return json_response({"object": "list", "has_more": False, "data": entries})
+
+
+def _quotes(caller: Caller, call: ModelRequest) -> list[Quote]:
+    """A fallback that cannot take this request is left out."""
+    first, quotes = _POSITIONS.get(call.headers.get(wire.FALLBACK_HEADER, ""), 0), []
+    for priced in caller.routes(call.wire_format, call.body["model"], first=first):
+        try:
+            quotes.append(quote(call, priced))
+        except HttpError:
+            if not priced.target.fallback:
+                raise
+    return quotes
 
 
 async def _respond(

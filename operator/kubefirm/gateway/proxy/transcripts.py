@@ -43,6 +43,7 @@ class Exchange(NamedTuple):
     reply: Sequence[Message] = ()
     usage: Usage | None = None
     error: str | None = None
+    provider: str | None = None
 
 
 class TranscriptWriter:
@@ -53,10 +54,24 @@ class TranscriptWriter:
     def add(self, transcript: RunTranscript, exchange: Exchange) -> None:
         memory_limiter.keep_until_done(self._background.start(self._add(transcript, exchange)))
 
+    def add_refusal(
+        self, transcript: RunTranscript, wire_format: WireFormat, model: str | None, reason: str, message: str
+    ) -> None:
+        """Its messages have not been checked, so they are not stored. A client that repeats it adds no more steps."""
+        key = f"refused-{reason}-{transcript.answered_at}"
+        if key not in transcript.recorded:
+            transcript.recorded.add(key)
+            step: Row = {"run_id": transcript.bearer.run_id, "key": key, "type": "model", "name": wire_format.name}
+            step |= {"model": model, "input": [], "output": [], "success": False}
+            step["error"] = f"The gateway refused the call ({reason}). {message}"
+            self._background.start(self._submit(transcript, ([], [step]), urgent=True))
+
     async def _add(self, transcript: RunTranscript, exchange: Exchange) -> None:
-        entry = rows(transcript, exchange)
         # A tool call is recorded as it is served, and the model call that asked for it must come first.
         urgent = any(message.tool_calls for message in exchange.reply)
+        await self._submit(transcript, rows(transcript, exchange), urgent=urgent)
+
+    async def _submit(self, transcript: RunTranscript, entry: tuple[list[Row], list[Row]], *, urgent: bool) -> None:
         submit = partial(self._batches.submit, transcript.bearer.company_id, entry, urgent=urgent)
         await retry(submit, what="recording a step")
 
@@ -100,6 +115,7 @@ def rows(transcript: RunTranscript, exchange: Exchange) -> tuple[list[Row], list
             "type": "model",
             "name": exchange.wire_format.name,
             "model": exchange.body["model"],
+            "provider": exchange.provider,
             "input": [digest for digest, _ in added or request[-1:]],
             "output": [digest for digest, _ in reply],
             "input_tokens": exchange.usage and exchange.usage.input_tokens,

@@ -15,7 +15,8 @@ from kubefirm.gateway.background import BackgroundTasks
 from kubefirm.gateway.http.bodies import read_body, validated
 from kubefirm.gateway.http.errors import HttpError, json_response
 from kubefirm.gateway.metering.attempt import Attempt
-from kubefirm.gateway.metering.call import Meter, ModelRequest, PricedRoute, StaleRevision, price, quote
+from kubefirm.gateway.metering.call import Meter, StaleRevision
+from kubefirm.gateway.metering.quote import ModelRequest, PricedRoute, price, quote
 from kubefirm.gateway.providers.openai.embeddings import Embeddings
 from kubefirm.gateway.proxy.guardrails import GuardrailChecker, blocked_error
 from kubefirm.rules.approvals.guardrails import Finding
@@ -98,7 +99,7 @@ class ProviderEmbeddings:
                 body["dimensions"] = embedder.dimensions
             request = ModelRequest(payer, revision, _WIRE_FORMAT, body, timeout_seconds=TIMEOUT_SECONDS)
             with suppress(StaleRevision):
-                attempt, _ = await self._meter.call(request, [quote(request, priced)])
+                attempt = (await self._meter.call(request, [quote(request, priced)], [])).attempt
                 vectors = iter(_vectors(attempt, len(sent)))
                 return [block or next(vectors) for block in blocks]
 
@@ -116,7 +117,7 @@ def _priced_route(company: Company, embedder: Embedder) -> PricedRoute:
     for route in company.providers:
         if (route.name, route.api) == (embedder.provider, "openai"):
             try:
-                return price(route, embedder.model or "", company.overruns)
+                return price(routing.Target(route, embedder.model or ""), company.overruns)
             except routing.NoRoute as error:
                 raise HttpError(400, error.reason, str(error)) from error
     raise HttpError(

@@ -1,6 +1,6 @@
 """Limits and their balances: when one is exhausted, and what a refusal means for the work."""
 
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Literal
 from uuid import UUID
@@ -30,6 +30,7 @@ _LIMITS: dict[Scope, tuple[str, str, str]] = {
     "requests": ("UsagePlanExhausted", "Agent {}'s dailyRequests", "tomorrow, or when its usage plan allows more"),
     "tokens": ("UsagePlanExhausted", "Agent {}'s dailyTokens", "tomorrow, or when its usage plan allows more"),
 }
+HELD = "BudgetHeld"
 LIMIT_REASONS = frozenset(reason for reason, _, _ in _LIMITS.values())
 
 
@@ -84,6 +85,11 @@ class Refusal(BaseModel, frozen=True):
     account: Account
     message: str
     crowded: bool  # the money is there, but was held for other calls
+    at: datetime | None = None  # set when it is stored
+
+    @property
+    def reason(self) -> str:
+        return HELD if self.crowded else self.account.reason
 
     def stands(self, accounts: Accounts) -> bool:
         """A refusal applies until the limit is raised, or its month or day ends."""

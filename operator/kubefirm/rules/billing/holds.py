@@ -7,7 +7,9 @@ from decimal import Decimal, localcontext
 from kubefirm.rules.billing.budgets import Account, Refusal
 from kubefirm.rules.billing.tariffs import EXACT, WorstCase
 
-_DEFAULT_CAPS = (16_384, 4096, 1024)
+AMPLE_CAP = 16_384  # few answers are longer
+_DEFAULT_CAPS = (AMPLE_CAP, 4096, 1024)
+_SMALLEST_SHARE = 4096
 
 
 def default_caps(context_window: int | None) -> list[int]:
@@ -33,6 +35,10 @@ class Shortfall:
     worth_waiting: bool  # calls in flight hold money that would buy more
     refusal: Refusal  # for when the call is turned away, or its answer reaches `cap`
 
+    def waits(self, *, overdue: bool) -> bool:
+        """A call that has waited long takes a lower cap, but not one that is likely to cut its answer short."""
+        return self.worth_waiting and not (overdue and (self.cap or 0) >= AMPLE_CAP)
+
 
 def shortfall(short: Sequence[Account], worst: WorstCase, *, wanted: int, least: int) -> Shortfall:
     def buys(account: Account, counting_holds: bool) -> int:
@@ -51,6 +57,8 @@ def shortfall(short: Sequence[Account], worst: WorstCase, *, wanted: int, least:
     account = min(short, key=lambda account: (buys(account, crowded), account.scope == "run"))
 
     fits = now >= least
+    if any(account.scope != "run" for account in short):  # other runs draw on that money too, so leave them some
+        now = max(now * 3 // 4, min(now, max(_SMALLEST_SHARE, least)))
     needed = account.amount(_needed(worst, account, wanted if fits else least))
     available = account.amount(max(_room(account, True), Decimal(0)))
     message = (

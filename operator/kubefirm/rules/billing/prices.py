@@ -84,12 +84,12 @@ def model_names(provider: Provider) -> list[str]:
     return [*(own.model for own in provider.prices), *(entry.id for entry in _entries(vendor_of(provider)))]
 
 
+def is_priced(provider: Provider, model: str) -> bool:
+    return tariff_for(provider, model, now=datetime.max) is not None  # noqa: DTZ901
+
+
 def unknown_priced_as(provider: Provider) -> list[str]:
-    return [
-        own.priced_as
-        for own in provider.prices
-        if own.priced_as and tariff_for(provider, own.model, now=datetime.max) is None  # noqa: DTZ901
-    ]
+    return [own.priced_as for own in provider.prices if own.priced_as and not is_priced(provider, own.model)]
 
 
 def _own(provider: Provider, own: Price, now: datetime) -> Tariff | None:

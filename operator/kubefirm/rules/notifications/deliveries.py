@@ -2,13 +2,13 @@
 
 import html
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from kubefirm.rules.entities import Company
 from kubefirm.rules.text import shorten
+from kubefirm.rules.waits import retry_after
 
 TRY_FOR = timedelta(days=1)
 LONGEST_PAUSE = timedelta(minutes=10)
@@ -55,14 +55,4 @@ def next_attempt(delivery: Delivery, failure: Failure, *, now: datetime) -> date
     if failure.permanent or now - delivery.created_at >= TRY_FOR:
         return None
     backoff = min(timedelta(seconds=2 ** min(delivery.attempts, 20)), LONGEST_PAUSE)
-    return now + max(backoff, min(_asked_for(failure.retry_after, now), TRY_FOR))
-
-
-def _asked_for(retry_after: str, now: datetime) -> timedelta:
-    try:
-        if retry_after.isdecimal():
-            return timedelta(seconds=int(retry_after))
-        at = parsedate_to_datetime(retry_after)
-        return at.replace(tzinfo=at.tzinfo or UTC) - now
-    except (ValueError, OverflowError):
-        return timedelta()
+    return now + max(backoff, min(retry_after(failure.retry_after, now=now), TRY_FOR))

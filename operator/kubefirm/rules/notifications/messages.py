@@ -8,6 +8,7 @@ from kubefirm.api.oversight import Occasion
 from kubefirm.rules.approvals import requests
 from kubefirm.rules.approvals.requests import Approval
 from kubefirm.rules.billing.budgets import Account, exhaustion
+from kubefirm.rules.billing.outages import Outage
 
 
 class Notification(NamedTuple):
@@ -27,6 +28,13 @@ def of_approval(approval: Approval, namespace: str) -> Notification:
 
 def of_failure(issue: str, occurrence: str, reason: str, message: str) -> Notification:
     return Notification("issue.failed", occurrence, f"Issue {issue} failed. {reason}: {message}")
+
+
+def of_outages(outages: Iterable[Outage]) -> Iterator[Notification]:
+    for outage in outages:
+        if outage.is_serious:
+            text = f"{outage.subject} is unavailable. Work that has no fallback waits for it. {outage.message}"
+            yield Notification("provider.unavailable", f"{outage.subject}/{outage.since}", text)
 
 
 def of_budgets(accounts: Iterable[Account]) -> Iterator[Notification]:

@@ -1,13 +1,16 @@
 """Whether an agent's work may start."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 
+from kubefirm.api.adapters import Adapter
 from kubefirm.api.company import UsagePlan
 from kubefirm.api.names import INGESTER_ACCOUNT, READER_ACCOUNT
 from kubefirm.rules import graph
-from kubefirm.rules.billing import routing
+from kubefirm.rules.billing import outages, routing
 from kubefirm.rules.billing.budgets import Accounts, Scope, exhaustion
+from kubefirm.rules.billing.outages import Outage
 from kubefirm.rules.entities import Agent, Company
 from kubefirm.rules.waits import Wait, missing, stalled
 from kubefirm.rules.work import secrets
@@ -40,7 +43,7 @@ def wait(
         return missing("UsagePlanNotFound", f"The Company has no usage plan {spec.usage_plan}, which {name} is on.")
     try:
         reachable = routing.reachable(spec.adapter, company.providers)
-        if unusable := _model_fault(spec.adapter.model, reachable, plan, company, now=now):
+        if unusable := _model_fault(spec.adapter, reachable, plan, company, now=now):
             return unusable
     except routing.NoRoute as error:
         return (missing if error.reason == "ProviderNotFound" else stalled)(error.reason, str(error))
@@ -58,14 +61,39 @@ def wait(
 
 
 def _model_fault(
-    model: str | None, reachable: list[routing.Route], plan: UsagePlan | None, company: Company, *, now: datetime
+    adapter: Adapter, reachable: list[routing.Route], plan: UsagePlan | None, company: Company, *, now: datetime
 ) -> Wait | None:
-    if model is None:
+    """A fallback that cannot work is reported now, and not on the night that it is needed."""
+    own = [(reachable[0], adapter.model)] if adapter.model else []
+    for route, model in [*own, *routing.declared_fallbacks(adapter, company.providers)]:
+        if model is None:
+            continue
+        tariff = routing.tariff(route, model, company.overruns, now=now)
+        if plan and not routing.allows(plan, model):
+            return stalled("ModelNotAllowed", routing.not_allowed(model, plan))
+        if (route, model) in own and (refusal := tariff.overrun_refusal):
+            return stalled("CostOverrun", refusal)
+    return None
+
+
+def outage(agent: Agent, company: Company) -> Outage | None:
+    """If the agent has no provider to call: the outage that is tried again first."""
+    if not company.outages:
         return None
-    tariff = routing.tariff(reachable[0], model, company.overruns, now=now)
-    if plan and not routing.allows(plan, model):
-        return stalled("ModelNotAllowed", routing.not_allowed(model, plan))
-    return stalled("CostOverrun", refusal) if (refusal := tariff.overrun_refusal) else None
+    adapter = agent.spec.adapter
+    found = [each for each in company.outages if each.stranded.get(agent.slug) == agent.revision]
+    if adapter.api and adapter.model:
+        with suppress(routing.NoRoute):
+            targets = routing.targets(adapter, adapter.api, company.providers, adapter.model)
+            down = [outages.covering(company.outages, target) for target in targets]
+            found += filter(None, down) if all(down) else ()
+    return min(found, key=lambda each: each.retry_at, default=None)
+
+
+def waiting_for(outage: Outage) -> Wait:
+    """It names no time, or each try would rewrite the status of every Issue that waits."""
+    advice = "Work resumes by itself, and the Company's status has the time of the next try."
+    return Wait(reason=outages.UNAVAILABLE, message=f"{outage.subject} is unavailable. {advice} {outage.message}")
 
 
 def not_found(slug: str) -> Wait:

@@ -3,20 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from kubefirm.rules import graph
 from kubefirm.rules.billing.budgets import LIMIT_REASONS, Accounts, exhaustion
+from kubefirm.rules.billing.outages import UNAVAILABLE
 from kubefirm.rules.entities import Agent, Company, Issue, Run
 from kubefirm.rules.text import listed, shorten
 from kubefirm.rules.waits import Wait, blocked, missing, stalled
 from kubefirm.rules.work import agents, schedule
-from kubefirm.rules.work.results import Interruption, cancellation
+from kubefirm.rules.work.results import Interruption, Result, cancellation, failure
 
 MAX_DEPTH = 32
+REFUSED_RUN_GRACE = timedelta(seconds=15)
 QUEUED = "Queued"
 AWAITING_TICK = "AwaitingSchedule"
 
@@ -105,6 +107,7 @@ def wait(issue: Issue, situation: Situation, *, fault: Wait | None = None, appro
         *above,
         agents.out_of_funds(agent, company, accounts),
         *limits,
+        _in_outage(issue, agent, situation),
         _after_setback(issue, agent, situation),
     )
     queued = Wait(reason=QUEUED, message=f"It starts when Agent {agent.slug} and the Company have room for a run.")
@@ -134,6 +137,15 @@ def _among_issues(issue: Issue, lineage: list[Issue], relatives: Relatives) -> W
     return None
 
 
+def _in_outage(issue: Issue, agent: Agent, situation: Situation) -> Wait | None:
+    if issue.setback and not issue.setback.retry_at and (other := _after_setback(issue, agent, situation)):
+        return other  # it would outlast the outage
+    outage = agents.outage(agent, situation.company)
+    if outage is None or (outage.probe == issue.slug and outage.retry_at <= situation.now):
+        return None
+    return agents.waiting_for(outage)
+
+
 def _after_setback(issue: Issue, agent: Agent, situation: Situation) -> Wait | None:
     setback = issue.setback
     if setback is None:
@@ -149,7 +161,7 @@ def _after_setback(issue: Issue, agent: Agent, situation: Situation) -> Wait | N
     return Wait(reason=setback.reason, message=setback.message)
 
 
-def reason_to_stop(run: Run, issue: Issue, agent: Agent | None, waiting: Wait) -> Interruption | None:
+def reason_to_stop(run: Run, issue: Issue, agent: Agent | None, waiting: Wait, *, now: datetime) -> Result | None:
     """Why a live run must not go on. A run that has not started yet is stopped by any wait."""
     if waiting.stops_runs:
         return cancellation(waiting.message)
@@ -157,15 +169,22 @@ def reason_to_stop(run: Run, issue: Issue, agent: Agent | None, waiting: Wait) -
         return cancellation(issue.setback.message)
     if agent is None or agent.id != run.agent_id:
         return cancellation(f"Issue {issue.slug} is no longer assigned to {run.agent}.")
+    if run.refusal and (stop_time(run) or now) <= now:
+        return failure(run.refusal.reason, run.refusal.message)
     if run.status != "pending":
         return None
     if waiting.reason in LIMIT_REASONS:  # the same reason that its first call would have given it
         return Interruption(reason=waiting.reason, message=waiting.message)
-    if waiting.reason != QUEUED:
+    if waiting.reason not in (QUEUED, UNAVAILABLE):  # most outages are over before a pod has started
         return cancellation(waiting.message)
     if run.agent_version != agent.revision:
         return cancellation(f"Agent {agent.slug} changed before the run had started.")
     return None
+
+
+def stop_time(run: Run) -> datetime | None:
+    """A run that a limit has refused can complete nothing. It gets a moment to save its work and end by itself."""
+    return run.refusal.at + REFUSED_RUN_GRACE if run.refusal and run.refusal.at else None
 
 
 def waiting(issue: Issue, found: Wait) -> Issue:

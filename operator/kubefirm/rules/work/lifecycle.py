@@ -1,5 +1,6 @@
 """How an Issue's state changes when it is edited, when a run starts, and when a run ends."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -11,6 +12,8 @@ from kubefirm.api.fields import span
 from kubefirm.api.issue import IssueSpec
 from kubefirm.api.status import InboxItem
 from kubefirm.rules.approvals import gated_fields
+from kubefirm.rules.billing import outages
+from kubefirm.rules.billing.budgets import Refusal
 from kubefirm.rules.entities import Agent, Company, Intent, Issue, Run, Setback, Source, Trigger
 from kubefirm.rules.text import digest, shorten
 from kubefirm.rules.waits import Wait
@@ -20,6 +23,16 @@ LONGEST_BACKOFF = timedelta(hours=1)
 
 # An Issue that failed for one of these reasons is reopened when its Agent changes.
 AGENTS_FAULTS = frozenset({"ImagePullFailed", "ImageUnfit", "PodRejected", "StartTimeout", "RunBudgetExceeded"})
+# For these reasons, it is reopened only when one of these fields changes.
+_FIXED_BY = {
+    "Timeout": ("timeout",),
+    "OutOfMemory": ("pod",),
+    "RunLimitReached": ("maxRunsPerIssue",),
+    **dict.fromkeys(("CloneFailed", "PushFailed"), ("workspace",)),
+    **dict.fromkeys(("MaxTurnsReached", "ContextWindowExceeded", "AnswerTruncated"), ("adapter",)),
+    **dict.fromkeys(("ServiceUnreachable", "ServiceError", "BadHeader"), ("adapter",)),
+}
+_CALL_FIXED_BY = ("adapter", "usagePlan")
 
 
 def declared(before: Issue | None, slug: str, spec: IssueSpec, source: Source | None) -> Issue:
@@ -112,16 +125,24 @@ def abandoned(issue: Issue, wait: Wait, *, now: datetime) -> Issue:
     return replace(issue, status="failed", finished_at=now, setback=setback, wait=None)
 
 
-def after_agent_change(issue: Issue, agent: Agent | None) -> Issue:
-    """After a change to the Agent, the Issue skips its backoff, or is reopened if it failed by the Agent's fault."""
+def after_edits(issue: Issue, agent: Agent | None, company: Company) -> Issue:
+    """After an edit of its Agent or provider, an Issue skips its backoff, or reopens if it failed by their fault."""
     setback = issue.setback
-    if agent is None or setback is None or setback.agent_revision == agent.revision:
+    if agent is None or setback is None or issue.archived_at or issue.status == "in_progress":
         return issue
-    if issue.archived_at or issue.status == "in_progress":
+    call, agent_edited = setback.failed_call, setback.agent_revision != agent.revision
+    provider_edited = call is not None and call.provider_settings != company.provider_settings(call.provider)
+    if not (agent_edited or provider_edited):
         return issue
-    if setback.agents_fault:
+    cause_edited = provider_edited or _settings(agent.spec, setback.agent_settings) != setback.agent_settings
+    if (agent_edited and setback.agents_fault) or (cause_edited and issue.finished):
         return replace(reopened(issue), admitted=True, trigger="retry")
     return issue if issue.finished else replace(issue, setback=None)
+
+
+def _settings(spec: AgentSpec, fields: Collection[str]) -> dict[str, str]:
+    given = spec.settings() if fields else {}
+    return {field: digest(given.get(field)) for field in fields}
 
 
 def started(issue: Issue) -> Issue:
@@ -133,14 +154,34 @@ def dry_run_recorded(issue: Issue, agent: Agent) -> Issue:
     return replace(issue, setback=Setback(reason="DryRun", message=message, agent_revision=agent.revision))
 
 
-def _succeeded(issue: Issue, run: Run, *, most_runs: int, awaits_decision: bool, now: datetime) -> Issue:
+def _setback(
+    run: Run,
+    spec: AgentSpec,
+    reason: str,
+    message: str,
+    *,
+    retry_at: datetime | None = None,
+    refusal: Refusal | None = None,
+) -> Setback:
+    return Setback(
+        reason=reason,
+        message=shorten(message, 1000),
+        agent_revision=run.agent_version,
+        agents_fault=reason in AGENTS_FAULTS,
+        agent_settings=_settings(spec, [*_FIXED_BY.get(reason, ()), *(_CALL_FIXED_BY if run.failed_call else ())]),
+        failed_call=run.failed_call,
+        retry_at=retry_at,
+        refusal=refusal,
+    )
+
+
+def _succeeded(issue: Issue, run: Run, *, spec: AgentSpec, awaits_decision: bool, now: datetime) -> Issue:
     intent = run.intent or Intent(status="completed")
     if intent.status == "completed" and not awaits_decision:
         return replace(issue, status="completed", finished_at=now)
-    if issue.rounds + 1 >= most_runs:
-        message = f"It is unfinished after {most_runs} runs, which is Agent {run.agent}'s maxRunsPerIssue."
-        setback = Setback(reason="RunLimitReached", message=message, agent_revision=run.agent_version)
-        return replace(issue, status="failed", finished_at=now, setback=setback)
+    if issue.rounds + 1 >= spec.max_runs_per_issue:
+        message = f"It is unfinished after {issue.rounds + 1} runs, which is Agent {run.agent}'s maxRunsPerIssue."
+        return replace(issue, status="failed", finished_at=now, setback=_setback(run, spec, "RunLimitReached", message))
     question = intent.summary if intent.status == "question" else None
     trigger: Trigger = "subtasks" if intent.status == "waiting" else "continue"
     if intent.status == "question":
@@ -151,22 +192,26 @@ def _succeeded(issue: Issue, run: Run, *, most_runs: int, awaits_decision: bool,
 
 
 def ended(
-    issue: Issue, run: Run, result: Result, *, spec: AgentSpec, awaits_decision: bool = False, now: datetime
+    issue: Issue,
+    run: Run,
+    result: Result,
+    *,
+    spec: AgentSpec,
+    awaits_decision: bool = False,
+    outages_in_a_row: int = 0,
+    now: datetime,
 ) -> Issue:
     """`awaits_decision`: its agent asked for an approval, and has not been told the decision yet."""
     if result.outcome == "completed":
-        return _succeeded(issue, run, most_runs=spec.max_runs_per_issue, awaits_decision=awaits_decision, now=now)
-    setback = partial(
-        Setback,
-        reason=result.reason,
-        message=shorten(result.message, 1000),
-        agent_revision=run.agent_version,
-        agents_fault=result.reason in AGENTS_FAULTS,
-    )
+        return _succeeded(issue, run, spec=spec, awaits_decision=awaits_decision, now=now)
+    setback = partial(_setback, run, spec, result.reason, result.message)
     backoff = span(spec.retry.backoff)
     if isinstance(result, Interruption):
         kept = None
-        if result.back_off:
+        if result.reason == outages.UNAVAILABLE:  # shorter than the outage's own pause, which it mostly waits for
+            pause = outages.FIRST_PAUSE / 3 * 2 ** min(outages_in_a_row, 10)
+            kept = setback(retry_at=now + min(pause, outages.LONGEST_PAUSE))
+        elif result.back_off:
             kept = setback(retry_at=now + max(backoff, timedelta(seconds=1)))
         elif run.refusal and result.reason != "Cancelled":
             kept = setback(refusal=run.refusal)

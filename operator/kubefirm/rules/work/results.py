@@ -6,10 +6,16 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from kubefirm.api.fields import MAX_USD, Model
+from kubefirm.rules.billing.budgets import HELD
+from kubefirm.rules.billing.outages import UNAVAILABLE
 from kubefirm.rules.entities import Run
 from kubefirm.rules.text import shorten
 
 _SUMMARY_LIMIT = 16_000
+_OWN_OUTAGES = ("GatewayUnreachable", "DatabaseUnavailable", "KubernetesUnavailable")
+OUTAGE_REASONS = (UNAVAILABLE, HELD, *_OWN_OUTAGES)
+# Work that breaks a provider at the same point every time must not be paid for again without end.
+MAX_PAID_OUTAGES = 10
 
 
 class Result(Model):
@@ -39,8 +45,14 @@ def cancellation(message: str) -> Interruption:
     return Interruption(reason="Cancelled", message=message)
 
 
-def final_result(run: Run, result: Result) -> Result:
-    """What the result counts as. A run that reached a limit completes nothing, whatever its adapter reported."""
+def final_result(run: Run, result: Result, *, paid_outages: int = 0) -> Result:
+    """What the result counts as. A run that reached a limit completes nothing, whatever its adapter reported.
+
+    `paid_outages` counts the Issue's latest runs that spent money and then ended in an outage.
+    """
+    if not (run.refusal or isinstance(result, Interruption)) and (cause := _outside_cause(run, result)):
+        blameless = paid_outages < MAX_PAID_OUTAGES
+        return _instead_of(result, cause if blameless else failure(cause.reason, cause.message))
     if run.intent and result.outcome == "completed":
         result = result.model_copy(update={"summary": shorten(run.intent.summary or result.summary, _SUMMARY_LIMIT)})
         if run.intent.status == "failed":
@@ -50,8 +62,20 @@ def final_result(run: Run, result: Result) -> Result:
         return result
     if refusal.account.scope == "run" and not refusal.crowded:
         return _instead_of(result, failure(refusal.account.reason, refusal.message, permanent=True))
-    reason = "BudgetHeld" if refusal.crowded else refusal.account.reason
-    return _instead_of(result, Interruption(reason=reason, message=refusal.message, back_off=refusal.crowded))
+    return _instead_of(result, Interruption(reason=refusal.reason, message=refusal.message, back_off=refusal.crowded))
+
+
+def _outside_cause(run: Run, result: Result) -> Interruption | None:
+    """What a failed run was waiting for when it ended. An adapter need not know: a script only exits."""
+    if result.outcome == "completed":
+        return None
+    if run.failed_call and run.failed_call.outage:
+        return Interruption(reason=UNAVAILABLE, message=run.failed_call.message, back_off=True)
+    if run.wait and run.wait.reason == HELD:
+        return Interruption(reason=HELD, message=run.wait.message, back_off=True)
+    if result.reason in _OWN_OUTAGES and not result.permanent:
+        return Interruption(reason=result.reason, message=result.message, back_off=True)
+    return None
 
 
 def _instead_of(reported: Result, ending: Result) -> Result:

@@ -1,4 +1,4 @@
-"""Holds, settlements and balances. The SQL functions that do the work are in migrations/0013_hold_and_settle.sql."""
+"""Holds, settlements and balances. The SQL functions that do the work are in migrations/0014_hold_and_settle.sql."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -10,9 +10,10 @@ from psycopg.types.json import Jsonb
 
 from kubefirm.rules.billing import overruns
 from kubefirm.rules.billing.budgets import Account, Accounts, Refusal
+from kubefirm.rules.billing.estimates import Estimate
 from kubefirm.rules.billing.overruns import Overrun
 from kubefirm.store import activity
-from kubefirm.store.database import Database, Transaction
+from kubefirm.store.database import Database, Transaction, parse
 from kubefirm.store.work import companies
 
 
@@ -27,6 +28,11 @@ class Hold(TypedDict):
     output_tokens: int
     amount_usd: Decimal
     prices: dict[str, str]
+    estimate: NotRequired[Estimate]
+    # For a call that can wait for held money. The SQL function `behind` reads these.
+    takes_turns: NotRequired[bool]
+    since: NotRequired[datetime]
+    queue_id: NotRequired[UUID]
 
 
 class Settlement(TypedDict):
@@ -43,6 +49,18 @@ class Settlement(TypedDict):
     prices: NotRequired[dict[str, str]]
     estimated: NotRequired[bool]
     reported: NotRequired[bool]
+
+
+def estimated(hold_id: UUID, estimate: Estimate, *, seconds: float | None, seen: int = 0) -> Settlement:
+    worst, output = estimate.worst, estimate.output_bound(seconds, seen=seen)
+    return Settlement(
+        id=hold_id,
+        billed=True,
+        estimated=True,
+        amount_usd=worst.usd(output),
+        input_tokens=worst.input_tokens,
+        output_tokens=worst.output_tokens(output),
+    )
 
 
 async def hold(database: Database, company_id: UUID, holds: Sequence[Hold]) -> list[dict[str, Any]]:
@@ -85,13 +103,14 @@ async def refuse(tx: Transaction, run_id: UUID, refusal: Refusal) -> None:
     marked = await tx.fetch(
         """update heartbeat_runs set refusal = %(refusal)s
            where id = %(id)s and completed_at is null and (refusal is null or refusal -> 'crowded' = 'true')
-           returning issue_id""",
+           returning issue_id, (select slug from issues where id = issue_id) as issue""",
         id=run_id,
-        refusal=refusal,
+        refusal=refusal.model_copy(update={"at": tx.now}),
     )
     for run in marked:
         after = {"run": run_id, "scope": account.scope, "limit": account.ceiling, "spent": account.spent}
         activity.log(tx, "issue.call_refused", run["issue_id"], by=activity.GATEWAY, after=after)
+        tx.notify_controller("Issue", run["issue"])
     if not refusal.crowded:
         await tx.fetch(
             """insert into balances (company_id, scope, subject_id, period, refused_at)
@@ -143,19 +162,51 @@ async def carry(tx: Transaction, amounts: Sequence[tuple[Account, Decimal]]) -> 
 async def expire(tx: Transaction) -> datetime | None:
     """Books the holds that passed their deadline unsettled, and returns the next deadline."""
     holds = await tx.fetch(
-        """select h.id, h.deadline, a.slug as agent, i.slug as issue from holds h
+        """select h.id, h.deadline, h.estimate, extract(epoch from h.ended_at - h.taken_at)::float as seconds,
+                  a.slug as agent, i.slug as issue from holds h
            left join heartbeat_runs r on r.id = h.run_id
            left join agents a on a.id = r.agent_id left join issues i on i.id = r.issue_id
            where h.company_id = %(company)s order by h.deadline limit 1000"""
     )
     overdue = [hold for hold in holds if hold["deadline"] <= tx.now]
-    await _settle(tx, [Settlement(id=hold["id"], billed=True) for hold in overdue])
+    await _settle(tx, [_unsettled(hold) for hold in overdue])
     for hold in overdue:
         if hold["agent"]:
             tx.notify_controller("Agent", hold["agent"])
             tx.notify_controller("Issue", hold["issue"])
         tx.notify_controller("Company", "-")
     return next((hold["deadline"] for hold in holds[len(overdue) :]), None)
+
+
+def _unsettled(hold: dict[str, Any]) -> Settlement:
+    if hold["estimate"] is None:
+        return Settlement(id=hold["id"], billed=True)
+    return estimated(hold["id"], parse(Estimate, hold["estimate"]), seconds=hold["seconds"])
+
+
+async def set_estimate(tx: Transaction, hold_id: UUID, estimate: Estimate) -> None:
+    await tx.fetch("update holds set estimate = %(estimate)s where id = %(id)s", id=hold_id, estimate=Jsonb(estimate))
+
+
+async def disconnected_gateways(database: Database) -> dict[str, bool]:
+    """The gateway processes that have holds and no connection, each with whether its pod has a newer process."""
+    rows = await database.fetch(
+        """with connected as (select application_name as name from pg_stat_activity)
+           select gateway, split_part(gateway, '/', 1) in (select split_part(name, '/', 1) from connected) as replaced
+           from (select distinct gateway from holds where ended_at is null and strpos(gateway, '/') > 0) holding
+           where not exists (select from connected where name = gateway)"""
+    )
+    return {row["gateway"]: row["replaced"] for row in rows}
+
+
+async def end_holds_of(database: Database, gateway: str) -> set[str]:
+    """Makes them due for `expire`, and returns their namespaces."""
+    rows = await database.fetch(
+        """update holds h set ended_at = clock(), deadline = least(deadline, clock()) from companies c
+           where h.gateway = %(gateway)s and h.ended_at is null and c.id = h.company_id returning c.namespace""",
+        gateway=gateway,
+    )
+    return {row["namespace"] for row in rows}
 
 
 async def announce_spend(tx: Transaction, run_ids: Collection[UUID]) -> None:

@@ -121,7 +121,8 @@ async def dependents(tx: Transaction) -> list[tuple[str, str]]:
         """select 'Agent' as kind, slug from agents where company_id = %(company)s and archived_at is null
            union all
            select 'Issue', slug from issues
-           where company_id = %(company)s and archived_at is null and (finished_at is null or origin <> 'declared')
+           where company_id = %(company)s and archived_at is null
+             and (finished_at is null or origin <> 'declared' or setback ? 'failed_call')
            union all
            select 'Issue', subject from approvals
            where company_id = %(company)s and subject_kind = 'Issue' and run_id is null and not closed"""

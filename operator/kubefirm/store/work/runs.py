@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any, Literal, LiteralString, NamedTuple
 from uuid import UUID
 
-from kubefirm.rules.entities import Agent, Issue, Run
+from kubefirm.rules.entities import Agent, FailedCall, Issue, Run
 from kubefirm.rules.waits import Wait
 from kubefirm.rules.work.results import Result
 from kubefirm.store import activity
@@ -19,7 +19,7 @@ RUNNING = "is_running(r.status, r.deadline, clock())"
 _SELECT = """select r.id, r.agent_id, r.issue_id, a.slug as agent, i.slug as issue, r.agent_version, r.status,
                     r.triggered_by, r.attempt, r.created_at, r.started_at, r.completed_at, r.deadline, r.reason,
                     r.error_message, r.output_summary, r.job_name, r.job_created, r.job_released, r.pod_uid, r.wait,
-                    r.refusal, r.intent
+                    r.refusal, r.failed_call, r.intent
              from heartbeat_runs r join agents a on a.id = r.agent_id join issues i on i.id = r.issue_id
              where r.company_id = %(company)s"""
 
@@ -189,6 +189,27 @@ async def set_wait(tx: Transaction, run: Run, wait: Wait | None) -> None:
         wait=wait,
     )
     tx.notify_controller("Issue", run.issue)
+
+
+async def set_call_wait(tx: Transaction, run_id: UUID, wait: Wait | None) -> None:
+    """Shows that a model call of the run waits, or no longer does."""
+    await _update_running(tx, "wait", run_id, wait)
+
+
+async def set_failed_call(tx: Transaction, run_id: UUID, call: FailedCall | None) -> None:
+    await _update_running(tx, "failed_call", run_id, call)
+
+
+async def _update_running(tx: Transaction, column: Literal["wait", "failed_call"], run_id: UUID, value: object) -> None:
+    changed = await tx.fetch(
+        f"""update heartbeat_runs r set {column} = %(value)s
+            where id = %(id)s and status = 'running' and {column} is distinct from %(value)s::jsonb
+            returning (select slug from issues where id = r.issue_id)""",
+        id=run_id,
+        value=value,
+    )
+    for row in changed:
+        tx.refresh("Issue", row["slug"])
 
 
 async def mark_job(tx: Transaction, run_ids: Collection[UUID], step: Literal["job_created", "job_released"]) -> None:

@@ -27,6 +27,7 @@ class Messages(WireFormat):
     api = "anthropic"
     name = "messages"
     path = "/v1/messages"
+    conversation_field = "messages"
     count_path = "/v1/messages/count_tokens"
     not_counted = frozenset(
         {"diagnostics", "fallback_credit_token", "inference_geo", "max_tokens", "metadata", "service_tier"}
@@ -176,7 +177,7 @@ class _MessageReader(ReplyReader):
     def _read_whole(self, reply: Json) -> None:
         self._blocks = {index: (block, []) for index, block in enumerate(objects(reply.get("content")))}
         self._counts = mapping(reply.get("usage"))
-        self.usage = self._current_usage()
+        self.usage = self._usage_of(self._counts)
         self.hit_cap = reply.get("stop_reason") == "max_tokens"
         self.generated = bool(self._blocks or reply.get("stop_reason"))
         self.ended = self.complete = self.generated or isinstance(reply.get("content"), list)
@@ -194,19 +195,19 @@ class _MessageReader(ReplyReader):
             case "message_start":
                 # Its count of output is a placeholder, which must not pass for the final one.
                 self._counts = mapping(mapping(event.get("message")).get("usage")) | {"output_tokens": None}
+                self.input_usage = self._usage_of(self._counts | {"output_tokens": 0, "output_tokens_details": None})
             case "message_delta":
                 totals = mapping(event.get("usage"))
                 self._counts.update((name, count) for name, count in totals.items() if count is not None)
                 if stop_reason := delta.get("stop_reason"):
                     self.hit_cap, self.generated, self.complete = stop_reason == "max_tokens", True, not self.failure
                 if stop_reason or self.complete:
-                    self.usage = self._current_usage()
+                    self.usage = self._usage_of(self._counts)
             case "message_stop":
                 self.ended = True
         return True
 
-    def _current_usage(self) -> Usage | None:
-        counts = self._counts
+    def _usage_of(self, counts: Json) -> Usage | None:
         fresh = natural(counts.get("input_tokens"))
         read = natural(counts.get("cache_read_input_tokens") or 0)
         written = natural(counts.get("cache_creation_input_tokens") or 0)

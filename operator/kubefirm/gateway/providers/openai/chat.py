@@ -27,6 +27,7 @@ class Chat(WireFormat):
     api = "openai"
     name = "chat"
     path = "/chat/completions"
+    conversation_field = "messages"
 
     def demand(self, body: Json, size: int, headers: Mapping[str, str], vendor: Vendor) -> Demand:
         request = validation.check_request(body, size, vendor)

@@ -28,6 +28,7 @@ class Responses(WireFormat):
     api = "openai"
     name = "responses"
     path = "/responses"
+    conversation_field = "input"
     count_path = "/responses/input_tokens"
     not_counted = frozenset(
         {"background", "include", "max_output_tokens", "max_tool_calls", "metadata", "moderation"}

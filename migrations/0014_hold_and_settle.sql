@@ -16,16 +16,17 @@ declare
     answer jsonb;
 begin
     with call as (
-        select c.*, c.revision is not null as checked, r.agent_id, r.lineage, r.usage_plan,
+        select c.*, c.revision is not null as checked, r.agent_id, r.lineage, r.usage_plan, r.troubled,
                least(r.deadline, now + interval '1 hour') as deadline,
                case when c.run_id is not null and (r.live is null or c.revision is not null and not r.live) then 'over'
                     when c.revision <> company_revision + coalesce(r.revision, 0) then 'stale' end as fault
         from rows from (jsonb_to_recordset(calls) as (
             id uuid, run_id uuid, revision integer, provider text, platform boolean, model text, input_tokens bigint,
-            output_tokens bigint, amount_usd numeric, prices jsonb)) with ordinality c
+            output_tokens bigint, amount_usd numeric, prices jsonb, estimate jsonb)) with ordinality c
         left join lateral (
             select r.agent_id, r.lineage, r.deadline, a.usage_plan, a.revision,
-                   is_running(r.status, r.deadline, now) as live
+                   is_running(r.status, r.deadline, now) as live,
+                   r.failed_call is not null or r.wait is not null as troubled
             from heartbeat_runs r join agents a on a.id = r.agent_id
             where r.id = c.run_id and r.company_id = company limit 1
         ) r on true
@@ -52,16 +53,17 @@ begin
         returning b.id, b.scope, b.subject_id
     ), held as (
         insert into holds (id, company_id, agent_id, run_id, provider, model, input_tokens, output_tokens, amount_usd,
-                           prices, platform, usage_plan, day, balance_ids, deadline)
+                           prices, platform, usage_plan, day, balance_ids, deadline, estimate)
         select c.id, company, c.agent_id, c.run_id, c.provider, c.model, c.input_tokens, c.output_tokens, c.amount_usd,
-               c.prices, c.platform, case when c.checked then c.usage_plan end, today, t.balance_ids, c.deadline
+               c.prices, c.platform, case when c.checked then c.usage_plan end, today, t.balance_ids, c.deadline,
+               c.estimate
         from call c join (
             select call_id, array_agg(taken.id) as balance_ids
             from taken join need using (scope, subject_id), unnest(call_ids) call_id group by 1
         ) t on t.call_id = c.id
     )
-    select coalesce((select why from refusal), jsonb_agg(
-        jsonb_build_object('verdict', 'held', 'seconds', extract(epoch from deadline - now)) order by ordinality))
+    select coalesce((select why from refusal), jsonb_agg(jsonb_build_object(
+        'verdict', 'held', 'seconds', extract(epoch from deadline - now), 'troubled', troubled) order by ordinality))
     into answer from call;
     return answer;  -- an array if they are held
 end $$;
@@ -116,25 +118,45 @@ begin
     return found_ids;
 end $$;
 
+-- The verdict on a call that must let an older one go first, because that one waits for money under one of its limits.
+--   since     when the call began to wait; null for a new one
+--   queue_id  the queue that it is first in
+create function behind(company uuid, call jsonb) returns jsonb language sql volatile
+begin atomic
+    select jsonb_build_object('verdict', 'behind', 'scope', q.scope, 'subject_id', q.subject_id, 'title', q.title)
+    from hold_queues q, heartbeat_runs r
+    where q.company_id = company and r.id = (call ->> 'run_id')::uuid and call -> 'takes_turns' = 'true'
+      and q.expires_at > clock() and q.id is distinct from (call ->> 'queue_id')::uuid
+      and q.since < coalesce((call ->> 'since')::timestamptz, 'infinity')
+      and q.subject_id = any (r.lineage || array[company, r.agent_id, r.id])
+      and (q.scope <> 'platform' or call -> 'platform' = 'true') and is_running(r.status, r.deadline, clock())
+    order by q.since limit 1;
+end;
+
 -- Locks the company, and gives a verdict on each call. Calls that arrive together share one round trip, one commit
--- and, unless one of them is refused, one statement.
+-- and, unless money is short, one statement.
 create function hold_calls(company_id uuid, calls jsonb, out verdicts jsonb)
 language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     company record;
     today   date;
+    call    jsonb;
 begin
     perform set_config('kubefirm.company', company_id::text, true);
     select revision, timezone, earliest_day into company from companies c where c.id = company_id for no key update;
     today := today(company.timezone, company.earliest_day);
-    verdicts := hold(company_id, company.revision, today, calls);
-    if jsonb_typeof(verdicts) = 'object' then
-        verdicts := case when jsonb_array_length(calls) = 1 then jsonb_build_array(verdicts) else '[]' end;
-        while jsonb_array_length(verdicts) < jsonb_array_length(calls) loop
-            verdicts := verdicts
-                || hold(company_id, company.revision, today, jsonb_build_array(calls -> jsonb_array_length(verdicts)));
-        end loop;
+    if not exists (select from hold_queues q where q.company_id = hold_calls.company_id and q.expires_at > clock()) then
+        verdicts := hold(company_id, company.revision, today, calls);
+        if jsonb_typeof(verdicts) = 'array' or jsonb_array_length(calls) = 1 then
+            verdicts := '[]' || verdicts;
+            return;
+        end if;
     end if;
+    verdicts := '[]';
+    for call in select jsonb_array_elements(calls) loop
+        verdicts := verdicts
+            || coalesce(behind(company_id, call), hold(company_id, company.revision, today, jsonb_build_array(call)));
+    end loop;
 end $$;
 
 -- Locks the company, books what the calls cost, and returns the ids of the holds that it found.

@@ -1,0 +1,116 @@
+"""Outages: providers that fail through no fault of the work, and when each is tried again."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from kubefirm.rules.billing.routing import Route, Target
+from kubefirm.rules.text import shorten
+from kubefirm.rules.waits import retry_after
+
+UNAVAILABLE = "ProviderUnavailable"
+FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=15), timedelta(minutes=5)
+LONGEST_RETRY_AFTER = timedelta(days=1)
+NOTIFY_AFTER = timedelta(minutes=1)
+FORGET_AFTER = timedelta(minutes=10)  # from when it was due to be tried, if no work has needed it since
+MAX_OUTAGES = 50
+
+
+class Outage(BaseModel, frozen=True):
+    provider: str
+    model: str | None  # None for all of its models
+    message: str  # with the provider's own words
+    needs_person: bool  # as for an empty balance
+    since: datetime
+    retry_at: datetime
+    failures: int  # of the tries that were due
+    stranded: dict[str, int] = {}  # the Agents for which no fallback answered either, with their revisions
+    probe: str | None = None  # the one Issue that may start once it is due
+
+    def covers(self, target: Target) -> bool:
+        return self.provider == target.route.name and self.model in (None, target.model)
+
+    @property
+    def subject(self) -> str:
+        return f"Model {self.model} of provider {self.provider}" if self.model else f"Provider {self.provider}"
+
+    @property
+    def is_serious(self) -> bool:
+        return self.needs_person or self.retry_at - self.since > NOTIFY_AFTER
+
+
+class Fault(NamedTuple):
+    """A provider's failure in one call."""
+
+    target: Target
+    message: str
+    of_all_models: bool = False
+    needs_person: bool = False
+    retry_after: str = ""  # the header
+
+
+def covering(outages: Sequence[Outage], target: Target) -> Outage | None:
+    return max((each for each in outages if each.covers(target)), key=lambda each: each.retry_at, default=None)
+
+
+def in_order(targets: Sequence[Target], outages: Sequence[Outage], *, first: int = 0, now: datetime) -> list[Target]:
+    """Those that are not due to be tried again come last. Among the others, the fallback `first` leads."""
+
+    def rank(target: Target) -> tuple[bool, bool]:
+        outage = covering(outages, target)
+        return bool(outage and outage.retry_at > now), target.fallback != first
+
+    return sorted(targets, key=rank)
+
+
+def after_fault(outages: Sequence[Outage], fault: Fault, *, now: datetime) -> list[Outage]:
+    """Failures before the next try was due, such as a client's own retries, do not lengthen the pause."""
+    provider, model = fault.target.route.name, None if fault.of_all_models else fault.target.model
+    old = next((each for each in outages if (each.provider, each.model) == (provider, model)), None)
+    asked = now + min(retry_after(fault.retry_after, now=now), LONGEST_RETRY_AFTER)
+    if old and now < old.retry_at and asked <= old.retry_at + FIRST_PAUSE:
+        return list(outages)
+    failures = old.failures + 1 if old else 1
+    new = Outage(
+        provider=provider,
+        model=model,
+        message=shorten(fault.message, 400),
+        needs_person=fault.needs_person,
+        since=old.since if old else now,
+        retry_at=max(asked, now + min(FIRST_PAUSE * 2 ** min(failures - 1, 10), LONGEST_PAUSE)),
+        failures=failures,
+        stranded=old.stranded if old else {},
+        probe=old.probe if old else None,
+    )
+    return [new, *(each for each in outages if each is not old)][:MAX_OUTAGES]
+
+
+def after_call(
+    outages: Sequence[Outage],
+    faults: Sequence[Fault],
+    answered: Target | None,
+    *,
+    agent: tuple[str, int],
+    now: datetime,
+) -> list[Outage]:
+    """`agent` is the caller's name and revision."""
+    found = [each for each in outages if not (answered and each.covers(answered))]
+    for fault in faults:
+        found = after_fault(found, fault, now=now)
+    name, revision = agent
+    hit = [each for each in found if any(each.covers(fault.target) for fault in faults)]
+    soonest = None if answered else min(hit, key=lambda each: each.retry_at, default=None)
+
+    def updated(outage: Outage) -> Outage:
+        others = {other: version for other, version in outage.stranded.items() if other != name}
+        return outage.model_copy(update={"stranded": others | {name: revision} if outage is soonest else others})
+
+    return list(map(updated, found)) if answered or hit else found
+
+
+def after_edit(outages: Sequence[Outage], old: Sequence[Route], new: Sequence[Route]) -> list[Outage]:
+    """An edit of a provider may have fixed it, so it is tried at once."""
+    unchanged = {route.name for route in new if route in old} if outages else set()
+    return [each for each in outages if each.provider in unchanged]
