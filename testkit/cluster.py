@@ -26,6 +26,7 @@ from testkit import ROOT, Json, Row
 CHART = ROOT / "charts" / "kubefirm"
 SYSTEM_NAMESPACE = "kubefirm-system"
 STANDIN_URL = "http://standin.kubefirm-standin:8080"
+_STANDIN_PROXY = "/api/v1/namespaces/kubefirm-standin/services/standin:8080/proxy"
 _LEADER = """select a.pid, host(a.client_addr) as address from pg_locks l join pg_stat_activity a using (pid)
              where l.locktype = 'advisory' and l.granted and a.query like '%pg_try_advisory_lock%'"""
 
@@ -46,6 +47,7 @@ class BilledCall(TypedDict):
 class Bill(TypedDict):
     totalUSD: Decimal
     count: int
+    refused: int  # requests, by an outage or a directive
     calls: list[BilledCall]
 
 
@@ -202,8 +204,21 @@ class Cluster:
 
     def bill(self, key: str) -> Bill:
         """What the stand-in provider has charged one API key."""
-        bill = self.read(f"/api/v1/namespaces/kubefirm-standin/services/standin:8080/proxy/bill/{key}")
-        return Bill(totalUSD=Decimal(bill["totalUSD"]), count=bill["count"], calls=bill["calls"])
+        bill = self.read(f"{_STANDIN_PROXY}/bill/{key}")
+        return Bill(
+            totalUSD=Decimal(bill["totalUSD"]), count=bill["count"], refused=bill["refused"], calls=bill["calls"]
+        )
+
+    @contextmanager
+    def provider_outage(self, key: str, fault: str, **settings: float) -> Iterator[None]:
+        """Gives one API key an outage until the block ends. `standin/outages.py` lists the faults and settings."""
+        path = f"{_STANDIN_PROXY}/outage/{key}"
+        begun = self.request("PUT", path, {"fault": fault} | settings)
+        assert begun, "the stand-in is out of date: run make up"
+        try:
+            yield
+        finally:
+            self.request("DELETE", path)
 
     def pods_of(self, workload: Workload) -> list[Json]:
         pods = self.read(f"/api/v1/namespaces/{SYSTEM_NAMESPACE}/pods")["items"]

@@ -1,6 +1,6 @@
 """The company harness: one Company in a namespace of its own."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from decimal import Decimal
 from typing import Any, Literal, Self
 from uuid import uuid4
@@ -29,6 +29,7 @@ class Firm:
     def __init__(self, cluster: Cluster, namespace: str) -> None:
         self.cluster, self.namespace = cluster, namespace
         self.key = f"sk-dummy-{namespace}"  # the stand-in keeps a bill per key
+        self.backup_key = f"sk-backup-{namespace}"  # of `backup_provider`
 
     def create_namespace(self) -> Self:
         labels = {"pod-security.kubernetes.io/enforce": "restricted"}
@@ -47,8 +48,8 @@ class Firm:
         return self.cluster.apply(*objects, namespace=self.namespace)
 
     def setup(self, *objects: Json, **company_spec: Any) -> None:
-        """Applies a provider key, the Company `acme`, and then these objects."""
-        self.apply(secret("llm", apiKey=self.key), company(**company_spec), *objects)
+        """Applies the providers' keys, the Company `acme`, and then these objects."""
+        self.apply(secret("llm", apiKey=self.key, backupKey=self.backup_key), company(**company_spec), *objects)
 
     def path(self, kind_or_reference: str) -> str:
         kind, _, name = kind_or_reference.partition("/")
@@ -223,5 +224,9 @@ class Firm:
         return sum((event["amount_usd"] for event in self.cost_events()), Decimal(0))
 
     def bill(self) -> Decimal:
-        """What the stand-in provider says that the company has spent."""
-        return self.cluster.bill(self.key)["totalUSD"]
+        """What the stand-in provider says that the company has spent, with both its keys."""
+        return self.cluster.bill(self.key)["totalUSD"] + self.cluster.bill(self.backup_key)["totalUSD"]
+
+    def provider_outage(self, fault: str = "down", **settings: float) -> AbstractContextManager[None]:
+        """An outage of each of the company's providers except `backup_provider`, until the block ends."""
+        return self.cluster.provider_outage(self.key, fault, **settings)

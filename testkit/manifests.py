@@ -37,6 +37,11 @@ def provider(api: str = "openai", **fields: object) -> Json:
     return {"name": api, "api": api, "baseURL": url, "vendor": api, "apiKeySecretRef": key, "prices": PRICES} | fields
 
 
+def backup_provider(api: str = "openai", **fields: object) -> Json:
+    """The provider `backup`. It has a key of its own, and so its own bill and outages."""
+    return provider(api, name="backup", apiKeySecretRef={"name": "llm", "key": "backupKey"}) | fields
+
+
 def to_standin(declared: Json) -> Json:
     """Points a provider from the docs or examples at the stand-in, and changes nothing else."""
     return declared | {"baseURL": provider(declared["api"])["baseURL"], "vendor": declared["api"]}

@@ -1,21 +1,19 @@
 """Serves the endpoints: checks the key and the request, plays the script's faults, bills, and replies."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
-from itertools import islice
 
 import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from . import chat, embeddings, messages, model_list, responses
+from . import chat, embeddings, messages, model_list, responses, streams
 from .bill import Bills
 from .bounded_dict import BoundedDict
 from .calls import CountEndpoint, Endpoint, Request, reply_to
 from .errors import Api, Json, Rejected, no_credit, overloaded
 from .models import find_model
+from .outages import Outages
 from .script import Script, script_of
 
 _MAX_BODY_BYTES = 64 << 20
@@ -32,13 +30,15 @@ def create_app() -> web.Application:
         [
             web.post("/v1/chat/completions", partial(provider.call, chat.CHAT)),
             web.post("/v1/responses", partial(provider.call, create_response)),
-            web.post("/v1/responses/input_tokens", partial(_count, count_response)),
+            web.post("/v1/responses/input_tokens", partial(provider.count, count_response)),
             web.post("/v1/embeddings", partial(provider.call, embeddings.EMBEDDINGS)),
             web.post("/v1/messages", partial(provider.call, messages.MESSAGES)),
-            web.post("/v1/messages/count_tokens", partial(_count, messages.COUNT)),
+            web.post("/v1/messages/count_tokens", partial(provider.count, messages.COUNT)),
             web.get("/v1/models", _models),
             web.get("/v1/models/{name}", _models),
             web.get("/bill/{key:.+}", provider.bill),
+            web.put("/outage/{key:.+}", provider.begin_outage),
+            web.delete("/outage/{key:.+}", provider.end_outage),
             web.get("/healthz", _health),
         ]
     )
@@ -48,37 +48,65 @@ def create_app() -> web.Application:
 class _Provider:
     def __init__(self) -> None:
         self._bills = Bills()
+        self._outages = Outages()
         self._played: BoundedDict[int, int] = BoundedDict(_MAX_COUNTED_SCRIPTS)
 
     async def bill(self, http: web.Request) -> web.Response:
         return _json(self._bills.statement(http.match_info["key"], itemized=http.query.get("calls") != "0"))
 
+    async def begin_outage(self, http: web.Request) -> web.Response:
+        return _json(self._outages.begin(http.match_info["key"], await http.read()).model_dump())
+
+    async def end_outage(self, http: web.Request) -> web.Response:
+        self._outages.end(http.match_info["key"])
+        return _json({})
+
+    async def count(self, endpoint: CountEndpoint, http: web.Request) -> web.Response:
+        request = await _request(http, endpoint)
+        # Counting is free and has its own rate limit, so only a provider that is down refuses it.
+        if self._outages.is_down(request.key):
+            self._bills.count_refusal(request.key)
+            raise _status_error(503)
+        return _json(endpoint.reply(request))
+
     async def call(self, endpoint: Endpoint, http: web.Request) -> web.StreamResponse:
         request = await _request(http, endpoint)
         call = endpoint.read(request)
         script = self._script(request.key, call.conversation.prompt)
+        streamed = bool(call.body.get("stream"))
+        if outage := self._outages.draw(request.key):
+            script = outage.apply(script, streamed=streamed)
         reply = reply_to(call, script)
-        streamed = call.body.get("stream")
 
         if script.redirect:
             await asyncio.sleep(script.delay)
             return web.Response(status=307, headers={"location": script.redirect})
         if error := _scripted_error(request, script):
+            self._bills.count_refusal(request.key)
             await asyncio.sleep(script.delay)
             if streamed and script.error == "overloaded" and endpoint.error_events:
-                return await _stream(http, endpoint.error_events(call, reply, error), script)
-            raise error
+                return await streams.send(http, endpoint.error_events(call, reply, error), script)
+            response = _json(error.body(request.api), error.status)
+            if script.retry_after is not None:
+                response.headers["retry-after"] = str(script.retry_after)
+            return response
 
         # Billed first, since a real provider charges a client that does not wait.
-        self._bills.charge(call, reply, path=http.path, key_header=_key(http)[0])
+        bill_output = self._bills.charge_input(call, reply, path=http.path, key_header=_key(http)[0])
+        if not (streamed and script.speed):
+            bill_output(reply.output_tokens)
         if endpoint.store:
             endpoint.store(call, reply)
         if script.delay:
             await asyncio.sleep(script.delay)
         if streamed and endpoint.events:
-            return await _stream(http, endpoint.events(call, reply), script)
+            if script.speed:
+                return await streams.generate(http, endpoint.events(call, reply), reply, bill_output)
+            return await streams.send(http, endpoint.events(call, reply), script)
+        if script.speed:
+            await asyncio.sleep(reply.output_tokens / script.speed)
         if script.cut is not None:
-            _hang_up(http)
+            streams.hang_up(http)
         return _json(endpoint.reply_body(call, reply))
 
     def _script(self, key: str, prompt: str) -> Script:
@@ -95,15 +123,15 @@ def _scripted_error(request: Request, script: Script) -> Rejected | None:
     if script.error:
         return (overloaded if script.error == "overloaded" else no_credit)(request.api)
     if script.status:
-        message = f"Stand-in provider: answering {script.status}, as the directive says"
-        return Rejected(script.status, message, code="rate_limit_exceeded" if script.status == 429 else None)
+        return _status_error(script.status)
     if script.echo == "key":
         return Rejected(401, f"Stand-in provider: incorrect API key provided: {request.key}", code="invalid_api_key")
     return None
 
 
-async def _count(endpoint: CountEndpoint, http: web.Request) -> web.Response:
-    return _json(endpoint.reply(await _request(http, endpoint)))
+def _status_error(status: int) -> Rejected:
+    message = f"Stand-in provider: answering {status}, as the directive says"
+    return Rejected(status, message, code="rate_limit_exceeded" if status == 429 else None)
 
 
 async def _models(http: web.Request) -> web.Response:
@@ -158,24 +186,6 @@ def _parse(raw: bytes) -> Json:
     if not isinstance(body, dict):
         raise Rejected(400, "The request body must be a JSON object.")
     return body
-
-
-async def _stream(http: web.Request, events: Iterator[bytes], script: Script) -> web.StreamResponse:
-    response = web.StreamResponse(headers={"content-type": "text/event-stream"})
-    with suppress(ConnectionError):
-        await response.prepare(http)
-        for number, event in enumerate(islice(events, script.cut)):
-            if number and script.pause:
-                await asyncio.sleep(script.pause)
-            await response.write(event)
-    if script.cut is not None:
-        _hang_up(http)
-    return response
-
-
-def _hang_up(http: web.Request) -> None:
-    if http.transport:
-        http.transport.close()
 
 
 @web.middleware

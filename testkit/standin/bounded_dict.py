@@ -17,9 +17,12 @@ class BoundedDict(Generic[K, V]):
     def get(self, key: K) -> V | None:
         return self._entries[key][0] if key in self._entries else None
 
-    def put(self, key: K, value: V, size: int = 1) -> None:
+    def remove(self, key: K) -> None:
         if key in self._entries:
             self._free += self._entries.pop(key)[1]
+
+    def put(self, key: K, value: V, size: int = 1) -> None:
+        self.remove(key)
         self._entries[key] = value, size
         self._free -= size
         while self._free < 0:

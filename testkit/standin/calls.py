@@ -70,6 +70,10 @@ class Reply:
         return capped if self.capped else tool if self.tool else words
 
 
+class OutputEvent(bytes):
+    """An event that carries a piece of the output, and so takes time to generate."""
+
+
 class Endpoint(NamedTuple):
     schema: RequestSchema
     read: Callable[[Request], Call]
@@ -118,6 +122,7 @@ def tokens(*values: Any) -> int:
     return max(1, -(-size // BYTES_PER_TOKEN))
 
 
-def event(data: Json) -> bytes:
+def event(data: Json, *, output: bool = False) -> bytes:
     name = b"event: %b\n" % data["type"].encode() if "type" in data else b""
-    return b"%bdata: %b\n\n" % (name, orjson.dumps(data))
+    encoded = b"%bdata: %b\n\n" % (name, orjson.dumps(data))
+    return OutputEvent(encoded) if output else encoded

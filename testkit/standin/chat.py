@@ -164,8 +164,9 @@ def _events(call: Call, reply: Reply) -> Iterator[bytes]:
     deltas = [{"role": "assistant", "content": ""}, *said, {}]
     for delta in deltas:
         finish = None if delta else _finish(reply)
+        output = bool(delta) and "role" not in delta
         for n in range(call.choices):
-            yield event(head | {"choices": [{"index": n, "delta": delta, "finish_reason": finish}]})
+            yield event(head | {"choices": [{"index": n, "delta": delta, "finish_reason": finish}]}, output=output)
     if (call.body.get("stream_options") or {}).get("include_usage") and (usage := _usage(reply)):
         yield event(head | {"choices": []} | usage)
     yield b"data: [DONE]\n\n"

@@ -207,7 +207,7 @@ def _events(call: Call, reply: Reply) -> Iterator[bytes]:
     yield event({"type": "message_start", "message": message | {"content": [], "stop_reason": None} | so_far})
     yield event({"type": "content_block_start", "index": 0, "content_block": empty})
     for delta in deltas:
-        yield event({"type": "content_block_delta", "index": 0, "delta": delta})
+        yield event({"type": "content_block_delta", "index": 0, "delta": delta}, output=True)
     yield event({"type": "content_block_stop", "index": 0})
     stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
     totals = reply.usage({name: counts.get(name) for name in ("output_tokens", "output_tokens_details")})

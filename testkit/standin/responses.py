@@ -164,7 +164,7 @@ def _stream(response: Json, middle: Iterable[Event]) -> Iterator[bytes]:
     ending = (f"response.{response['status']}", {"response": response})
     events = [("response.created", begun), ("response.in_progress", begun), *middle, ending]
     for number, (name, data) in enumerate(events):
-        yield event({"type": name, "sequence_number": number} | data)
+        yield event({"type": name, "sequence_number": number} | data, output=name.endswith(".delta"))
 
 
 def _events(call: Call, reply: Reply) -> Iterator[bytes]:

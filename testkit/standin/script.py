@@ -38,7 +38,11 @@ class Script:
     delay: float = 0  # seconds before the reply
     chunks: int = 4  # pieces that a streamed text comes in
     pause: float = 0  # seconds between a stream's events
+    # Output tokens a second. Such a stream stops when its connection drops or is cut, and is billed for its input and
+    # what it has generated. Every other call is billed in full once it is accepted.
+    speed: float = 0
     status: int = 0  # an error to answer with, unbilled
+    retry_after: int | None = None  # seconds for that error's Retry-After header
     redirect: str = ""  # a URL to answer 307 with
     cut: int | None = None  # events after which the connection drops, billed
     usage: str = ""  # `none` leaves usage out, billed
@@ -80,6 +84,8 @@ _SETTINGS: dict[str, Callable[[str], Any]] = {
     ),
     **dict.fromkeys(("delay", "pause"), partial(_number, float, 0, 3600)),
     **dict.fromkeys(("finish", "service_tier", "inference_geo"), partial(_matching, r"[\w-]{1,64}")),
+    "speed": partial(_number, float, 1, 10_000_000),
+    "retry_after": partial(_number, int, 0, 10_000_000),
     "say": str,
     "status": partial(_number, int, 400, 599),
     "redirect": partial(_matching, "[!-~]{1,2000}"),

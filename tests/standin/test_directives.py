@@ -29,6 +29,7 @@ async def billed(client, key="k"):
         ("[standin status=500] [standin status=429]", {}, 429, "rate_limit_error"),
         ("[standin echo=key]", {"headers": {"authorization": "Bearer sk-1"}}, 401, "provided: sk-1"),
         ("[standin outptu=5]", {}, 400, "outptu=5"),
+        ("[standin speed=0]", {}, 400, "speed=0"),
         ("[standin delay=nan]", {}, 400, "delay=nan"),
         ("[standin output=10000000]", {"n": 128, "max_tokens": None}, 400, "too large"),
         ("[standin error=no_credit]", {}, 429, '"code":"insufficient_quota"'),
@@ -44,6 +45,11 @@ async def test_a_refused_call_is_not_billed(client, prompt, request_, status, wo
     assert response.status == status
     assert words in await response.text()
     assert await billed(client) == 0
+
+
+async def test_an_error_can_say_when_to_retry(client):
+    responses = [await post(client, f"[standin status=429 {words}]") for words in ("retry_after=3600", "")]
+    assert [response.headers.get("Retry-After") for response in responses] == ["3600", None]
 
 
 async def test_a_fault_passes_after_so_many_times_for_each_key(client):
@@ -96,6 +102,7 @@ async def test_a_thousand_output_tokens_are_a_cent(client):
     assert await (await client.get("/bill/k")).json() == {
         "totalUSD": "0.010006",
         "count": 1,
+        "refused": 0,
         "calls": [call | {"amountUSD": "0.010006", "key_header": "api-key"}],
     }
 
