@@ -181,6 +181,11 @@ class Cluster:
                     raise
                 retries -= 1
 
+    def psql(self, *statements: str) -> None:
+        """Runs as the superuser."""
+        psql = ["psql", "--username=postgres", "--set=ON_ERROR_STOP=1", *(f"--command={sql}" for sql in statements)]
+        self.kubectl("exec", "-n", SYSTEM_NAMESPACE, "kubefirm-postgres-0", "--", *psql)
+
     def _connect(self) -> psycopg.Connection[Row]:
         # No prepared statements: a prepared `select *` fails once a migration has added a column.
         return psycopg.connect(self.database_uri, autocommit=True, row_factory=dict_row, prepare_threshold=None)
@@ -281,6 +286,20 @@ class Cluster:
 
     def without(self, workload: Workload) -> AbstractContextManager[None]:
         return self.scaled(workload, 0)
+
+    @contextmanager
+    def read_only_postgres(self) -> Iterator[None]:
+        """As in a failover, open sessions stay open and can no longer write. Only for disruptive tests."""
+
+        def configure(statement: str, expected: str) -> None:
+            self.psql(statement, "select pg_reload_conf()")
+            eventually(lambda: self.sql("show transaction_read_only") == [{"transaction_read_only": expected}])
+
+        try:
+            configure("alter system set default_transaction_read_only = on", "on")
+            yield
+        finally:
+            configure("alter system reset default_transaction_read_only", "off")
 
     @contextmanager
     def clock(self) -> Iterator[Callable[[datetime], None]]:

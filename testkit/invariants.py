@@ -8,10 +8,14 @@ from decimal import Decimal
 from typing import Any
 
 from testkit import Row
-from testkit.records import CompanyRecord, Fault, Spend
+from testkit.records import PROVIDER_FAULTS, CompanyRecord, Fault, Spend
 
 # A fault can still fail a run this long afterwards, because a Service keeps sending calls to a dead pod for a while.
 FAULT_GRACE_PERIOD = timedelta(seconds=10)
+MAX_LEDGER_RATIO = Decimal("1.15")
+# A run that one of these faults fails, or that ends for one of these reasons, must use no attempt.
+_OUTAGES = (*PROVIDER_FAULTS, "read-only")
+_OUTAGE_REASONS = ("ProviderUnavailable", "GatewayUnreachable", "DatabaseUnavailable", "KubernetesUnavailable")
 
 
 def total(events: Iterable[Row]) -> Decimal:
@@ -20,6 +24,21 @@ def total(events: Iterable[Row]) -> Decimal:
 
 def billed(record: CompanyRecord) -> Decimal:
     return sum((Decimal(call["amountUSD"]) for call in record.calls), Decimal(0))
+
+
+def ledger_ratio(records: Sequence[CompanyRecord]) -> Decimal:
+    """How many times the provider's bill was booked, over all companies."""
+    bill, ledger = sum(map(billed, records)), total(event for record in records for event in record.events)
+    if not bill:
+        return Decimal("Infinity" if ledger else 1)
+    return ledger / bill
+
+
+def used_attempt(run: Row, record: CompanyRecord) -> bool:
+    """Whether the Issue's next run had a higher attempt number than this failed one."""
+    later = (r for r in record.runs if r["issue_id"] == run["issue_id"] and r["created_at"] > run["created_at"])
+    following = min(later, key=lambda r: r["created_at"], default=None)
+    return following is not None and following["attempt"] > run["attempt"]
 
 
 def no_issue_lost(record: CompanyRecord) -> Iterator[str]:
@@ -37,7 +56,10 @@ def none_completed_twice(record: CompanyRecord) -> Iterator[str]:
     for row in record.issues:
         runs = [run for run in record.runs if run["issue_id"] == row["id"]]
         completed = sum(run["status"] == "completed" for run in runs)
-        if completed > record.max_completed_runs.get(row["slug"], 1):
+        # A comment that came too late for the first run can bring one more.
+        comments = [c for c in record.comments if c["issue_id"] == row["id"] and c["author_type"] == "human"]
+        late = sum(any(run["created_at"] <= comment["created_at"] for run in runs) for comment in comments)
+        if completed > record.max_completed_runs.get(row["slug"], 1) + late:
             yield f"{row['slug']} has {completed} completed runs"
         if row["finished_at"] and any(run["created_at"] > row["finished_at"] for run in runs):
             yield f"{row['slug']} was run after it had ended"
@@ -115,15 +137,21 @@ def failure_cause(run: Row, record: CompanyRecord, faults: Sequence[Fault]) -> s
     """What explains a failed run. Losing a controller explains none, and nothing explains a cancellation."""
     if any(fault.run == str(run["id"]) for fault in faults):
         return "pod"
-    if record.before_raise and run["reason"] in ("BudgetExhausted", "BudgetHeld"):
+    if record.before_raise and run["reason"] == "BudgetExhausted":
         return "budget"
     if run["reason"] in ("Cancelled", "PodDeleted"):
         return None
-    for fault in reversed(faults):
-        overlaps = fault.began <= run["completed_at"] and run["created_at"] <= fault.ended + FAULT_GRACE_PERIOD
-        if overlaps and fault.kind in ("gateway", "postgres", "api-server"):
-            return fault.kind
-    return None
+    kinds = [fault.kind for fault in reversed(faults) if _could_fail(fault, run, record)]
+    if run["reason"] == "ProviderUnavailable":
+        return next((kind for kind in kinds if kind in PROVIDER_FAULTS), None)
+    # Those that may use an attempt come first, so that an outage is not blamed for what they did.
+    return min(kinds, key=lambda kind: kind in _OUTAGES, default=None)
+
+
+def _could_fail(fault: Fault, run: Row, record: CompanyRecord) -> bool:
+    if fault.kind in ("controller", "pod") or fault.namespace not in (None, record.namespace):
+        return False
+    return bool(fault.began <= run["completed_at"] and run["created_at"] <= fault.ended + FAULT_GRACE_PERIOD)
 
 
 CHECKS = (
@@ -140,17 +168,24 @@ CHECKS = (
 )
 
 
-def violations(records: Sequence[CompanyRecord], faults: Sequence[Fault]) -> dict[str, list[str]]:
-    """The problems of each broken invariant, by its name."""
+def violations(
+    records: Sequence[CompanyRecord], faults: Sequence[Fault], *, check_ratio: bool = False
+) -> dict[str, list[str]]:
+    """The problems of each broken invariant, by its name. The ratio means something only over many calls."""
     broken = defaultdict(list)
     for record in records:
         for check in CHECKS:
             for problem in check(record):
                 broken[check.__name__].append(f"{record.namespace}: {problem}")
-        for run in record.runs:
-            if run["status"] == "failed" and not failure_cause(run, record, faults):
-                problem = f"{run['job_name']} at {run['completed_at']:%T}: {run['reason']}: {run['error_message']}"
+        for run in (run for run in record.runs if run["status"] == "failed"):
+            cause = failure_cause(run, record, faults)
+            problem = f"{run['job_name']} at {run['completed_at']:%T}: {run['reason']}: {run['error_message']}"
+            if not cause:
                 broken["no_failure_unexplained"].append(f"{record.namespace}: {problem}")
+            if (cause in _OUTAGES or run["reason"] in _OUTAGE_REASONS) and used_attempt(run, record):
+                broken["no_attempt_used_by_outage"].append(f"{record.namespace}: {problem}")
+    if check_ratio and (ratio := ledger_ratio(records)) > MAX_LEDGER_RATIO:
+        broken["ledger_close_to_bill"].append(f"the ledger is {ratio:.3f} times the bill, above {MAX_LEDGER_RATIO}")
     return dict(broken)
 
 
@@ -159,7 +194,8 @@ def wait_for_invariants(read: Callable[[], list[CompanyRecord]], faults: Sequenc
     deadline = time.monotonic() + 60
     while True:
         records = read()
-        # Waiting cannot explain a failed run.
-        if violations(records, faults).keys() <= {"no_failure_unexplained"} or time.monotonic() > deadline:
+        # Waiting cannot change how a run has failed.
+        final = {"no_failure_unexplained", "no_attempt_used_by_outage"}
+        if violations(records, faults).keys() <= final or time.monotonic() > deadline:
             return records
         time.sleep(1)

@@ -2,7 +2,8 @@
 
 import subprocess
 
-from testkit import ROOT
+from testkit import ROOT, Json
+from testkit.cluster import SYSTEM_NAMESPACE, Cluster
 
 
 def cluster_script(*arguments: str) -> str:
@@ -13,3 +14,11 @@ def cluster_script(*arguments: str) -> str:
 def ctr(*arguments: str) -> list[str]:
     """Runs containerd's client on the node, and returns the words that it prints."""
     return cluster_script("ctr", *arguments).split()
+
+
+def kill(cluster: Cluster, pod: Json) -> None:
+    """Sends SIGKILL to one of the install's pods, and has it replaced."""
+    container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+    ctr("tasks", "kill", "--signal", "SIGKILL", container)
+    # A new pod starts at once. The kubelet would delay restarting a container that keeps dying.
+    cluster.request("DELETE", f"/api/v1/namespaces/{SYSTEM_NAMESPACE}/pods/{pod['metadata']['name']}")

@@ -3,13 +3,16 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from testkit import Json, Row
 from testkit.cluster import BilledCall
 from testkit.firm import Firm
 
-FaultKind = Literal["controller", "gateway", "postgres", "pod", "api-server"]
+# The stand-in's names for its outages.
+ProviderFaultKind = Literal["down", "slow", "rate_limit", "cut", "overloaded"]
+FaultKind = Literal["controller", "gateway", "postgres", "pod", "api-server", "read-only", ProviderFaultKind]
+PROVIDER_FAULTS: tuple[ProviderFaultKind, ...] = get_args(ProviderFaultKind)
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,8 @@ class Fault:
     began: datetime
     ended: datetime
     run: str | None = None  # the run whose pod was deleted
-    seconds: dict[str, float] = field(default_factory=dict)  # until each step of the recovery
+    namespace: str | None = None  # of the company whose provider failed
+    seconds: dict[str, float] = field(default_factory=dict)  # that each step of the recovery took
 
 
 class Spend(NamedTuple):

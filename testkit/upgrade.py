@@ -39,18 +39,16 @@ def installed_release(cluster: Cluster, commit: str, firms: Sequence[Firm]) -> I
 
         undo.callback(deploy, current)
         _stop_servers(cluster)
-        _psql(
-            cluster,
+        cluster.psql(
             "select pg_terminate_backend(pid) from pg_stat_activity where datname = 'kubefirm'",
             f"alter database kubefirm rename to {saved_database}",
         )
         undo.callback(
-            _psql,
-            cluster,
+            cluster.psql,
             "drop database if exists kubefirm with (force)",
             f"alter database {saved_database} rename to kubefirm",
         )
-        _psql(cluster, "create database kubefirm owner kubefirm", r"\connect kubefirm", "create extension vector")
+        cluster.psql("create database kubefirm owner kubefirm", r"\connect kubefirm", "create extension vector")
 
         for firm in firms:  # or the restored controller would take these objects for new work
             undo.callback(firm.kubectl, "delete", "firm", "--all")
@@ -84,12 +82,6 @@ def _build_image(commit: str) -> str:
 def _stop_servers(cluster: Cluster) -> None:
     cluster.kubectl("scale", "deployment", "-n", SYSTEM_NAMESPACE, _SELECTOR, "--replicas=0")
     eventually(lambda: not server_tags(cluster), timeout=180, what="the servers to stop")
-
-
-def _psql(cluster: Cluster, *statements: str) -> None:
-    """Runs as the superuser."""
-    psql = ["psql", "--username=postgres", "--set=ON_ERROR_STOP=1", *(f"--command={sql}" for sql in statements)]
-    cluster.kubectl("exec", "-n", SYSTEM_NAMESPACE, "kubefirm-postgres-0", "--", *psql)
 
 
 def _print_logs(cluster: Cluster) -> None:

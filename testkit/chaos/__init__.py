@@ -1,1 +1,1 @@
-"""Keeps companies at work while parts of the install are killed."""
+"""Keeps companies at work while parts of the install are killed, and while their provider fails."""

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from testkit.invariants import CHECKS, violations
-from testkit.records import CompanyRecord, Fault, Spend
+from testkit.records import PROVIDER_FAULTS, CompanyRecord, Fault, Spend
 
 
 def at(seconds):
@@ -34,8 +34,8 @@ def record():
         budget=Decimal(4),
         issues=[issue | dict.fromkeys(("parent", "archived_at", "wait", "setback"))],
         runs=[
-            run | {"id": "r1", "status": "failed", "created_at": at(100), "completed_at": at(103)},
-            run | {"id": "r2", "status": "completed", "created_at": at(110), "completed_at": at(120)},
+            run | {"id": "r1", "attempt": 1, "status": "failed", "created_at": at(100), "completed_at": at(103)},
+            run | {"id": "r2", "attempt": 2, "status": "completed", "created_at": at(110), "completed_at": at(120)},
         ],
         events=[
             event | {"run_id": "r1", "amount_usd": Decimal(3), "estimated": True},
@@ -43,7 +43,7 @@ def record():
         ],
         balances=[{"scope": scope, "subject_id": of, "spent": usd, "held": 0} for (scope, of), usd in spent.items()],
         approvals=[{"request": "digest", "status": "approved", "decided_by": "ada"}],
-        comments=[{"author_type": "human", "body": "Hello"}],
+        comments=[{"author_type": "human", "body": "Hello", "issue_id": "i", "created_at": at(90)}],
     )
 
 
@@ -71,8 +71,10 @@ CORRUPTIONS = [
     ("nothing_stuck", lambda r: r.runs[1].update(status="running", completed_at=None)),
     ("no_job_without_ttl", lambda r: r.jobs[0]["spec"].clear()),
     ("no_failure_unexplained", lambda r: r.runs[0].update(reason="Cancelled")),
+    ("no_failure_unexplained", lambda r: (r.runs[0].update(reason="ProviderUnavailable"), r.runs[1].update(attempt=1))),
     ("no_failure_unexplained", lambda r: r.runs[0].update(created_at=at(1), completed_at=at(2))),
     ("no_failure_unexplained", lambda r: r.runs[0].update(created_at=at(115), completed_at=at(116))),
+    ("no_attempt_used_by_outage", lambda r: r.runs[0].update(reason="GatewayUnreachable")),
 ]
 
 
@@ -89,3 +91,31 @@ def test_a_corrupted_record_breaks_that_invariant_alone(record, invariant, corru
 
 def test_losing_a_controller_excuses_no_failed_run(record):
     assert list(violations([record], [Fault("controller", KILL.began, KILL.ended)])) == ["no_failure_unexplained"]
+
+
+def test_a_comment_during_a_run_allows_one_more_completed_run(record):
+    record.runs[0].update(status="completed")
+    record.comments[0].update(created_at=at(101))
+    assert violations([record], []) == {}
+    record.runs.append(record.runs[1])
+    assert list(violations([record], [])) == ["none_completed_twice"]
+
+
+@pytest.mark.parametrize("kind", [*PROVIDER_FAULTS, "read-only"])
+def test_a_run_that_an_outage_fails_must_use_no_attempt_whatever_its_reason(record, kind):
+    outage = Fault(kind, KILL.began, KILL.ended)
+    assert list(violations([record], [outage])) == ["no_attempt_used_by_outage"]
+    assert violations([record], [KILL, outage]) == {}  # the killed gateway may have failed it
+    record.runs[1].update(attempt=1)
+    assert violations([record], [outage]) == {}
+
+
+def test_an_outage_of_another_companys_provider_excuses_no_failed_run(record):
+    outage = Fault("down", KILL.began, KILL.ended, namespace="other")
+    assert list(violations([record], [outage])) == ["no_failure_unexplained"]
+
+
+@pytest.mark.parametrize(("first_call", "broken"), [("2.48", []), ("2.47", ["ledger_close_to_bill"])])
+def test_the_ledger_may_be_at_most_fifteen_percent_above_the_bill(record, first_call, broken):
+    record.calls[0].update(amountUSD=first_call)
+    assert list(violations([record], [KILL], check_ratio=True)) == broken
