@@ -8,7 +8,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -97,3 +98,25 @@ def database_uri(postgres_uri: str) -> Iterator[str]:
         add_pgvector(postgres_uri, name)
         yield f"postgresql://{name}@/{name}?host={quote(str(conninfo_to_dict(postgres_uri)['host']))}"
         admin.execute(f"drop database {name} with (force)")
+
+
+@pytest.fixture
+def read_only(postgres_uri: str) -> Callable[[], AbstractContextManager[None]]:
+    """Demotes the whole server for a while. Its sessions stay open."""
+
+    def switch(setting: str) -> None:
+        with psycopg.connect(postgres_uri, autocommit=True) as admin:
+            admin.execute(f"alter system set default_transaction_read_only = {setting}")
+            admin.execute("select pg_reload_conf()")
+            while admin.execute("show default_transaction_read_only").fetchone() != (setting,):
+                time.sleep(0.01)
+
+    @contextmanager
+    def demoted() -> Iterator[None]:
+        switch("on")
+        try:
+            yield
+        finally:
+            switch("off")
+
+    return demoted

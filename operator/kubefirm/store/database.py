@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, fields
@@ -13,9 +15,8 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 import orjson
-import psycopg
-from psycopg import AsyncConnection, Notify
-from psycopg.rows import DictRow, dict_row
+from psycopg import Notify
+from psycopg.rows import DictRow
 from psycopg.types.json import Jsonb, set_json_dumps, set_json_loads
 from psycopg.types.string import StrDumperUnknown
 from psycopg_pool import AsyncConnectionPool, PoolTimeout
@@ -23,27 +24,21 @@ from pydantic import BaseModel, TypeAdapter
 
 from kubefirm import locks
 from kubefirm.rules.text import without_nul
+from kubefirm.store import connections
+from kubefirm.store.connections import Connection, ReadOnly
 
 logger = logging.getLogger(__name__)
 
-Connection = AsyncConnection[DictRow]
 Row = TypeVar("Row")
-Unavailable = psycopg.OperationalError
+Unavailable = connections.Unavailable
 
 POOL_TIMEOUT_SECONDS = 10
+RECONNECT_SECONDS = 1.0
+PING_SECONDS = 5.0  # of a connection that only listens
 CONNECTIONS_PER_COMPANY = 3
 # NOTIFY channels: two to the controller, and one to the gateways.
 CHANGES, REFRESHES = "kubefirm", "kubefirm_figures"
 OUTBOX = "kubefirm_errands"
-CONNECT: dict[str, Any] = {
-    "autocommit": True,
-    "row_factory": dict_row,
-    "connect_timeout": 5,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 20_000,
-}
 
 
 class _Text(StrDumperUnknown):
@@ -143,13 +138,17 @@ class Database:
         self.uri = uri
         self._confined = confined
         self._shares: WeakValueDictionary[UUID, asyncio.Semaphore] = WeakValueDictionary()
+        self._read_only, self._drained_at = False, -math.inf
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             uri,
-            kwargs=CONNECT,
+            kwargs=connections.options(uri),
             configure=self._configure,
             min_size=2,
             max_size=size,
             timeout=POOL_TIMEOUT_SECONDS,
+            # The pool's own backoff grows to minutes, which would prolong an outage. This starts it afresh.
+            reconnect_timeout=RECONNECT_SECONDS,
+            reconnect_failed=AsyncConnectionPool.check,
             open=False,
         )
 
@@ -172,12 +171,23 @@ class Database:
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[Connection]:
+        # The address may lead to a new primary by now. Until it does, callers fail without each reconnecting.
+        if self._read_only and time.monotonic() - self._drained_at > RECONNECT_SECONDS:
+            await self._replace_connections()
         async with self._pool.connection() as connection:
             try:
-                yield connection
+                with connections.outages_as_unavailable(connection):
+                    yield connection
+            except ReadOnly:
+                self._read_only = True
+                raise
             finally:
                 if connection.broken:  # the server went away, so the idle connections are dead too
-                    await self._pool.drain()
+                    await self._replace_connections()
+
+    async def _replace_connections(self) -> None:
+        self._read_only, self._drained_at = False, time.monotonic()
+        await self._pool.drain()
 
     def _share_of(self, company_id: UUID) -> AbstractAsyncContextManager[None]:
         """Without this limit, a busy company could fill the pool with connections that wait for its lock."""
@@ -211,11 +221,13 @@ class Database:
         """Yields notifications without end, and None after each connect, since some may have been missed."""
         while True:
             try:
-                async with await AsyncConnection.connect(self.uri, **CONNECT) as connection:
+                async with connections.connect(self.uri) as connection:
                     await connection.execute("; ".join(f"listen {channel}" for channel in channels))
                     yield None
-                    async for notification in connection.notifies():
-                        yield notification
+                    while True:
+                        async for notification in connection.notifies(timeout=PING_SECONDS):
+                            yield notification
+                        await connections.ping(connection)
             except Unavailable as error:
                 logger.warning("lost the database's notifications: %s", error)
-                await asyncio.sleep(1)
+                await asyncio.sleep(RECONNECT_SECONDS)

@@ -4,10 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 
-from psycopg import AsyncConnection
-from psycopg.errors import IdleSessionTimeout
-
-from kubefirm.store.database import CONNECT, Unavailable
+from kubefirm.store.connections import Unavailable, connect, require_writable
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +17,7 @@ async def campaign(uri: str, cluster_uid: str) -> AsyncIterator[bool]:
     """Keeps yielding whether this process leads. While Postgres is unavailable nobody can act, so it yields nothing."""
     while True:
         try:
-            async with await AsyncConnection.connect(uri, **CONNECT) as connection:
+            async with connect(uri) as connection:
                 await connection.execute(f"set idle_session_timeout = '{IDLE_TIMEOUT}'")
                 leading = False
                 while True:
@@ -30,8 +27,9 @@ async def campaign(uri: str, cluster_uid: str) -> AsyncIterator[bool]:
                         (leading, cluster_uid),
                     )
                     leading = (await cursor.fetchall())[0]["held"]
+                    require_writable(connection)  # a demoted server still grants the lock, and so does the new primary
                     yield leading
                     await asyncio.sleep(POLL_SECONDS)
-        except (Unavailable, IdleSessionTimeout) as error:
+        except Unavailable as error:
             logger.warning("cannot tell who leads: %s", error)
             await asyncio.sleep(POLL_SECONDS)

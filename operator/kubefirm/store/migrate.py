@@ -4,9 +4,9 @@ import hashlib
 import logging
 from pathlib import Path
 
-from psycopg import AsyncConnection, DatabaseError
+from psycopg import DatabaseError
 
-from kubefirm.store.database import CONNECT, Connection, Unavailable
+from kubefirm.store.connections import Connection, Unavailable, connect, outages_as_unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class UnusableDatabase(Exception):
 
 async def migrate(uri: str, folder: Path = MIGRATIONS) -> bytes:
     """Applies what is new, one transaction a file, and returns the installation's signing key."""
-    async with await AsyncConnection.connect(uri, **CONNECT) as connection:
+    async with connect(uri) as connection:
         await _check_server(connection)
         await connection.execute("select pg_advisory_lock(%s)", (_LOCK,))
         applied = await _applied(connection)
@@ -43,12 +43,13 @@ async def migrate(uri: str, folder: Path = MIGRATIONS) -> bytes:
 
 async def _apply(connection: Connection, name: str, script: str) -> None:
     try:
-        async with connection.transaction():
-            await connection.execute(script.encode())
-            await connection.execute(
-                "insert into schema_migrations (name, checksum, breaking) values (%s, %s, %s)",
-                (name, _checksum(script), BREAKING in script.splitlines()),
-            )
+        with outages_as_unavailable(connection):
+            async with connection.transaction():
+                await connection.execute(script.encode())
+                await connection.execute(
+                    "insert into schema_migrations (name, checksum, breaking) values (%s, %s, %s)",
+                    (name, _checksum(script), BREAKING in script.splitlines()),
+                )
     except Unavailable:
         raise
     except DatabaseError as error:
