@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from kubefirm import tasks
+
 logger = logging.getLogger(__name__)
 
 RELOAD_SECONDS = 10.0
@@ -55,7 +57,7 @@ async def renewed(folder: Path | None, *, server: bool) -> AsyncIterator[Context
         yield None
         return
     context = Context(folder, server=server)
-    task = asyncio.create_task(context.reload_forever())
+    task = tasks.start(tasks.keep_running(context.reload_forever))
     try:
         yield context
     finally:

@@ -9,6 +9,7 @@ from uuid import UUID
 
 import aiohttp
 
+from kubefirm import tasks
 from kubefirm.api.names import API_VERSION
 from kubefirm.kube import events
 from kubefirm.kube.client import Kube
@@ -74,10 +75,16 @@ class BacklogWorker:
         """The company has new text. If it is waiting, it tries again now."""
         if company_id not in self._working:
             changed = asyncio.Event()
-            self._working[company_id] = asyncio.create_task(self._work(company_id, changed)), changed
+            self._working[company_id] = tasks.start(self._work(company_id, changed)), changed
         self._working[company_id][1].set()
 
     async def _work(self, company_id: UUID, changed: asyncio.Event) -> None:
+        try:
+            await self._catch_up(company_id, changed)
+        finally:  # after a fault too, so that the next poll starts it again
+            del self._working[company_id]
+
+    async def _catch_up(self, company_id: UUID, changed: asyncio.Event) -> None:
         pause, reported = 0.0, None
         while True:
             changed.clear()
@@ -93,11 +100,10 @@ class BacklogWorker:
                     reported = blocked.reason
                 pause = min(2 * pause + 1, POLL_SECONDS if blocked.free else MAX_BACKOFF_SECONDS)
             except Exception as error:
-                logger.warning("embedding for company %s will be retried: %r", company_id, error)
+                tasks.log_retry(logger, f"embedding for company {company_id}", error)
                 pause = min(2 * pause + 1, POLL_SECONDS if isinstance(error, Unavailable) else MAX_BACKOFF_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), pause)
-        del self._working[company_id]
 
     async def step(self, company_id: UUID) -> bool:
         """One batch of a document, and one of memories. False once there is nothing left to do."""

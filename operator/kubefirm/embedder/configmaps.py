@@ -11,6 +11,7 @@ from uuid import UUID
 
 import kopf
 
+from kubefirm import tasks
 from kubefirm.embedder.ingestion import Ingester
 from kubefirm.kube import events, watches
 from kubefirm.kube.client import CONFIG_MAPS, NAMESPACES, Kube, Object
@@ -67,7 +68,7 @@ class ConfigMapSync:
                 continue
             self._due.add(namespace)
             if namespace not in self._working:
-                self._working[namespace] = asyncio.create_task(self._work(namespace))
+                self._working[namespace] = tasks.start(self._work(namespace))
 
     async def _work(self, namespace: str) -> None:
         waiting = False
@@ -82,7 +83,7 @@ class ConfigMapSync:
                 elif changed:
                     waiting = await self._report_no_company(namespace)
             except Exception as error:
-                logger.warning("the ConfigMaps of %s will be read again: %r", namespace, error)
+                tasks.log_retry(logger, f"reading the ConfigMaps of {namespace}", error)
                 self._due.add(namespace)
                 await asyncio.sleep(RETRY_SECONDS)
             if waiting:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 
+from kubefirm import tasks
 from kubefirm.kube.client import POLICIES, POLICY_BINDINGS, Kube
 from kubefirm.rules.text import digest
 
@@ -44,5 +45,5 @@ class AdmissionPolicy:
             try:
                 await self.refresh()
             except Exception as error:
-                logger.warning("cannot check the admission policy: %r", error)
+                tasks.log_retry(logger, "checking the admission policy", error)
             await asyncio.sleep(INTERVAL_SECONDS if self.epoch else 3)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count, product
 
+from kubefirm import tasks
 from kubefirm.api.kinds import COMPANY, KINDS
 from kubefirm.controller.execution.pod_cache import PodCache
 from kubefirm.controller.reconcile.effects import THE_COMPANY
@@ -61,7 +62,7 @@ class Sweeper:
                 await self._sweep(turn=turn if routine else None)
             except Exception as error:
                 self._due.set()
-                logger.warning("the sweep will be retried: %r", error)
+                tasks.log_retry(logger, "the sweep", error)
                 await asyncio.sleep(2)
                 continue
             self.swept.set()

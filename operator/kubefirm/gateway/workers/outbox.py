@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from uuid import UUID
 
+from kubefirm import tasks
 from kubefirm.gateway.background import BackgroundTasks
 from kubefirm.store import outstanding
 from kubefirm.store.database import OUTBOX, Database, Unavailable
@@ -44,13 +45,15 @@ class OutboxWorker:
         while True:
             self._wake.clear()
             soonest = POLL_SECONDS
-            with suppress(Unavailable):
+            try:
                 for company_id, kind, seconds in await outstanding.gateway_work(self._database):
                     if seconds > 0:
                         soonest = min(soonest, seconds)
                     elif kind in self._handlers and (company_id, kind) not in self._in_progress:
                         self._in_progress.add((company_id, kind))
                         self._background.start(self._handle(company_id, kind))
+            except Unavailable:
+                soonest = PAUSE_SECONDS
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), soonest)
 
@@ -58,7 +61,7 @@ class OutboxWorker:
         try:
             await self._handlers[kind](company_id)
         except Exception as error:
-            logger.warning("%s work of company %s will be retried: %r", kind, company_id, error)
+            tasks.log_retry(logger, f"{kind} work of company {company_id}", error)
         finally:
             self._in_progress.discard((company_id, kind))
             asyncio.get_running_loop().call_later(PAUSE_SECONDS, self._wake.set)
