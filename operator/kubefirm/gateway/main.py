@@ -66,6 +66,7 @@ def application(database: Database, kube: Kube, settings: GatewaySettings, *, si
             yield
             app[_OUTBOX_WORKER].cancel()
             await background.finish()
+            secrets.close()
 
     app = web.Application(middlewares=[error_middleware])
     app[RETRIEVAL], app[MEMORY_LIMITER] = retrieval, MemoryLimiter(settings.memory_limit_mib)
