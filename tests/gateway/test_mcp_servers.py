@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import aclosing
 
 import pytest
 from aiohttp import web
@@ -10,6 +11,8 @@ from aiohttp.test_utils import TestServer
 from kubefirm.gateway.http import outgoing
 from kubefirm.gateway.mcp import servers as mcp_servers
 from kubefirm.gateway.tools import TOOLS
+from kubefirm.store import outstanding
+from kubefirm.store.database import OUTBOX
 from tests import builders
 
 
@@ -146,6 +149,48 @@ async def test_an_approved_call_waits_out_a_suspension_and_ends_with_its_issue(t
         await tool_gateway.sql("update issues set archived_at = clock()")
         await tool_gateway.run_due(approved)
     assert ("not made" in (await approval_state(approved))[1], ops.deployed) == (True, [])
+
+
+async def calls_due(firm):
+    return [kind for _, kind, seconds in await outstanding.gateway_work(firm.gateway) if seconds <= 0].count("call")
+
+
+STOPPED = {"reason": "Stopped", "message": "It was stopped.", "stops_runs": True}
+
+
+@pytest.mark.parametrize("table", ["companies", "agents", "issues"])
+async def test_no_gateway_polls_for_a_stopped_call_and_all_are_woken_when_it_resumes(
+    tool_gateway, approved, ops, table
+):
+    await tool_gateway.sql(f"update {table} set wait = %(wait)s", wait=STOPPED)
+    await tool_gateway.run_due(approved)
+    assert await calls_due(approved) == 0
+
+    async with aclosing(approved.gateway.listen(OUTBOX)) as notifications, asyncio.timeout(60):
+        await anext(notifications)
+        await tool_gateway.sql(f"update {table} set wait = null")
+        assert (await anext(notifications)).channel == OUTBOX
+
+    assert await calls_due(approved) == 1
+    async with ops.up():
+        await tool_gateway.run_due(approved)
+    assert ops.deployed == ["1"]
+
+
+async def test_a_stopped_call_is_looked_at_again_when_its_issue_is_deleted(tool_gateway, approved):
+    await tool_gateway.sql("update companies set wait = %(wait)s", wait=STOPPED)
+    await tool_gateway.run_due(approved)
+    await tool_gateway.sql("update issues set archived_at = clock()")
+    assert await calls_due(approved) == 1
+
+
+async def test_the_time_that_a_call_was_stopped_does_not_count_against_its_server(tool_gateway, approved):
+    await tool_gateway.sql("update approvals set resolved_at = clock() - interval '1 day'")
+    for wait in (STOPPED, None):
+        await tool_gateway.sql("update companies set wait = %(wait)s", wait=wait)
+        await tool_gateway.run_due(approved)
+    settled, outcome = await approval_state(approved)
+    assert (settled, "tried again" in outcome) == (False, True)
 
 
 async def test_a_call_whose_gateway_died_is_never_made_again(tool_gateway, approved, ops):

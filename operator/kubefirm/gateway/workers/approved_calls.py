@@ -6,6 +6,7 @@ import time
 from datetime import timedelta
 from uuid import UUID
 
+from kubefirm import tasks
 from kubefirm.gateway.background import BackgroundTasks, retry
 from kubefirm.gateway.mcp.executor import ToolExecutor, as_outcome, require_listed, run_builtin
 from kubefirm.gateway.mcp.servers import McpServerError, McpServers, Outcome
@@ -17,7 +18,7 @@ from kubefirm.store.work import issues, runs
 
 logger = logging.getLogger(__name__)
 
-GIVE_UP_AFTER = timedelta(minutes=10)  # with a server that cannot be reached, from the approval
+GIVE_UP_AFTER = timedelta(minutes=10)  # with a server that cannot be reached, from the approval or the last pause
 RETRY_SECONDS = 3.0
 OUTCOME_UNKNOWN = "Outcome unknown: {} It may have taken effect, so it is not made again. Check before you ask again."
 
@@ -41,16 +42,18 @@ class ApprovedCalls:
                     context = await self._executor.load_context(tx, run, approved=True)
                     await self._start(tx, context, approval)
 
-    async def _start(self, tx: Transaction, context: ToolContext, approval: Approval) -> None:
+    async def _start(self, tx: Transaction, context: ToolContext, approval: requests.ApprovedCall) -> None:
         company, agent = context.company, context.agent
         issue = (await issues.load(tx, [approval.subject]))[approval.subject]
         if any(row.archived_at for row in (company, agent, issue)) or agent.spec.state == "terminated":
             message = f"The call was not made. Issue {issue.slug} was deleted, or {agent.slug} no longer works here."
             await requests.report(tx, approval, message, claimed=False, final=True)
-        elif not any(row.wait and row.wait.stops_runs for row in (company, agent, issue)):
+        elif any(row.wait and row.wait.stops_runs for row in (company, agent, issue)):
+            await requests.pause(tx, approval)
+        else:
             self._in_progress.add(approval.id)
             self._background.start(
-                self._attempt(context, approval, last_try=tx.now - (approval.resolved_at or tx.now) >= GIVE_UP_AFTER)
+                self._attempt(context, approval, last_try=tx.now - (approval.due_since or tx.now) >= GIVE_UP_AFTER)
             )
 
     async def _attempt(self, context: ToolContext, approval: Approval, *, last_try: bool) -> None:
@@ -61,7 +64,7 @@ class ApprovedCalls:
             outcome = f"The call was not made. {error}" if final else f"{error}. It is tried again."
             await self._report(context, approval, outcome, claimed=False, final=final)
         except Exception as error:
-            logger.warning("approved call %s will be retried: %r", approval.id, error)
+            tasks.log_retry(logger, f"approved call {approval.id}", error)
         finally:
             asyncio.get_running_loop().call_later(RETRY_SECONDS, self._in_progress.discard, approval.id)
 

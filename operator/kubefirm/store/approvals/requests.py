@@ -86,6 +86,7 @@ async def deliver(tx: Transaction, issue: str, *, known_at: datetime) -> bool:
 class ApprovedCall(Approval):
     claimed: bool
     abandoned: bool  # claimed for longer than a call can take; errands() has the same time
+    due_since: datetime | None  # its approval, or the end of its last pause
 
 
 async def as_stored(tx: Transaction, payload: dict[str, Any]) -> dict[str, Any]:
@@ -130,11 +131,17 @@ async def approved_calls(tx: Transaction) -> list[ApprovedCall]:
     return await tx.load(
         ApprovedCall,
         f"""select distinct on (subject) {columns(Approval)}, started_at is not null as claimed,
-                  coalesce(started_at + interval '6 minutes' <= clock(), false) as abandoned
+                  coalesce(started_at + interval '6 minutes' <= clock(), false) as abandoned,
+                  greatest(resolved_at, resumed_at) as due_since
            from approvals
            where company_id = %(company)s and status = 'approved' and settled_at is null and target is null
            order by subject, position""",
     )
+
+
+async def pause(tx: Transaction, approval: Approval) -> None:
+    """No gateway looks for the call until the trigger resume_calls sees a change in what stops runs."""
+    await tx.fetch("update approvals set paused = true where id = %(id)s and not paused", id=approval.id)
 
 
 async def claim(tx: Transaction, approval: Approval) -> bool:

@@ -1,0 +1,58 @@
+-- An approved tool call whose Company, Agent or Issue is stopped is set aside, so that no gateway polls for it.
+
+alter table approvals
+    add column paused     boolean not null default false,
+    add column resumed_at timestamptz;
+grant update (paused, resumed_at) on approvals to pg_database_owner;
+
+-- The gateway decides whether a call may be made, and pauses it again if not. Both hold the company's lock.
+create function resume_calls() returns trigger language plpgsql as $$
+declare
+    company uuid;
+begin
+    if tg_table_name = 'companies' then
+        company := new.id;
+    else
+        company := new.company_id;
+    end if;
+    update approvals set paused = false, resumed_at = clock()
+    where company_id = company and status = 'approved' and settled_at is null and paused;
+    if found then
+        notify kubefirm_errands;
+    end if;
+    return null;
+end $$;
+
+create trigger resume_calls after update of wait, archived_at on companies for each row
+    when (old.archived_at is distinct from new.archived_at
+          or old.wait is distinct from new.wait and 'true' in (old.wait ->> 'stops_runs', new.wait ->> 'stops_runs'))
+    execute function resume_calls();
+
+create trigger resume_calls after update of wait, archived_at on agents for each row
+    when (old.archived_at is distinct from new.archived_at
+          or old.wait is distinct from new.wait and 'true' in (old.wait ->> 'stops_runs', new.wait ->> 'stops_runs'))
+    execute function resume_calls();
+
+create trigger resume_calls after update of wait, archived_at on issues for each row
+    when (old.archived_at is distinct from new.archived_at
+          or old.wait is distinct from new.wait and 'true' in (old.wait ->> 'stops_runs', new.wait ->> 'stops_runs'))
+    execute function resume_calls();
+
+create or replace function errands() returns table (company_id uuid, errand text, due_at timestamptz)
+language sql volatile security definer
+begin atomic
+    select * from (
+        select n.company_id, 'notify', min(n.due_at) from next_notifications() n group by 1
+        union all
+        select a.company_id, 'call', min(coalesce(a.started_at + interval '6 minutes', a.resolved_at))
+        from (  -- an Issue's later calls wait for its first
+            select distinct on (p.company_id, p.subject) p.company_id, p.started_at, p.resolved_at, p.paused
+            from approvals p where p.status = 'approved' and p.settled_at is null and p.target is null
+            order by p.company_id, p.subject, p.position
+        ) a
+        where a.started_at is not null or not a.paused group by 1
+        union all
+        select m.company_id, 'models', min(m.due_at) from model_checks m where m.due_at <= (select clock()) group by 1
+    ) e
+    where not exists (select from companies c join bindings b using (namespace) where c.id = e.company_id and b.stale);
+end;
