@@ -6,6 +6,7 @@ import gc
 import logging
 import socket
 import sys
+from functools import partial
 
 import prometheus_client
 import uvloop
@@ -43,7 +44,7 @@ async def _run(settings: ServerSettings, arguments: argparse.Namespace) -> None:
     if isinstance(settings, ControllerSettings):
         from kubefirm.controller import main as controller
 
-        await controller.serve(settings, signing_key=await _prepare(settings.database_uri))
+        await controller.serve(settings, prepare=partial(_prepare, settings.database_uri))
     elif isinstance(settings, GatewaySettings):
         from kubefirm.gateway import main as gateway
 
@@ -81,3 +82,6 @@ def main() -> None:
         sys.exit(str(error))
     except (UnusableDatabase, Unavailable) as error:
         sys.exit(f"Cannot use the database: {error}")
+    except Exception:
+        logger.exception("exiting, because a part has failed")
+        sys.exit(1)

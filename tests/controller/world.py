@@ -135,11 +135,11 @@ class World:
         self.reconciles, self.writes, self.generated = (
             ManualQueue(self, part) for part in (reconciler, writer, generated)
         )
-        self._enqueue = cache.on_change = reconciler.enqueue
+        self.enqueue = cache.on_change = reconciler.enqueue
         accounts = ServiceAccounts(api, cache)
         sweeper = Sweeper(api, database, cache, PodCache(api), reconciler, accounts, namespaces=[self.namespace])
         self.sweep = sweeper._sweep
-        api.watcher = cache
+        self.cache = api.watcher = cache
         await policy.refresh()
         await self.sweep()
 
@@ -188,7 +188,7 @@ class World:
                 await start_run(tx, run, pod_uid="pod", limit=timedelta(hours=1), brief={})
             await act(tx, run)
         for channel, kind, name in tx.hints:
-            self._enqueue(self.namespace, kind, name, urgent=channel == CHANGES)
+            self.enqueue(self.namespace, kind, name, urgent=channel == CHANGES)
 
     async def start(self, issue):
         await self._in_run(issue, lambda tx, run: asyncio.sleep(0))

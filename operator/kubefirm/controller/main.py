@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from zoneinfo import available_timezones
 
 import aiohttp
@@ -24,6 +24,7 @@ from kubefirm.controller.reconcile.reconciler import Reconciler
 from kubefirm.controller.reconcile.service_accounts import ServiceAccounts
 from kubefirm.controller.runtime.admission_policy import AdmissionPolicy
 from kubefirm.controller.runtime.cache import Cache
+from kubefirm.controller.runtime.outages import OutageReporter
 from kubefirm.controller.runtime.secrets import SecretDirectory
 from kubefirm.controller.runtime.status_writer import StatusWriter
 from kubefirm.controller.runtime.sweep import Sweeper
@@ -41,15 +42,22 @@ from kubefirm.store.work import companies
 logger = logging.getLogger(__name__)
 
 
-async def serve(settings: ControllerSettings, *, signing_key: bytes) -> None:
+async def serve(settings: ControllerSettings, *, prepare: Callable[[], Awaitable[bytes]]) -> None:
+    """`prepare` waits for the database, and returns the signing key."""
     # The API server stores JSON nested 10,000 deep, and one such object must not end a watch.
     sys.setrecursionlimit(25_000)
     # Until Kopf takes the signal over there is nothing to finish; and PID 1 has no default action for it.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, os._exit, 0)
+    async with Kube.in_cluster() as kube:
+        outages = OutageReporter(kube, settings.database_uri, namespaces=settings.namespaces)
+        async with outages.running():
+            await _run(settings, kube, outages, signing_key=await prepare())
+
+
+async def _run(settings: ControllerSettings, kube: Kube, outages: OutageReporter, *, signing_key: bytes) -> None:
     prices.load()
     async with (
         Database(settings.database_uri, confined=False) as database,
-        Kube.in_cluster() as kube,
         tls.renewed(settings.tls, server=False) as trust,
         aiohttp.ClientSession(
             settings.gateway_url,
@@ -115,6 +123,7 @@ async def serve(settings: ControllerSettings, *, signing_key: bytes) -> None:
             sweeper.listen(),
             sweeper.run(interval=settings.sweep_interval),
             directory.run(reconciler.enqueue),
+            outages.clear(cache, reconciler.enqueue),
             policy.run(),
             retention.run(database, days=settings.transcript_days),
             work(),

@@ -114,6 +114,9 @@ class Cache:
     def all(self, kind: Kind[Model], namespace: str) -> list[CachedObject]:
         return list(self._objects.get((namespace, kind.name), {}).values())
 
+    def of_kind(self, kind: Kind[Model]) -> list[CachedObject]:
+        return [cached for (_, name), group in self._objects.items() if name == kind.name for cached in group.values()]
+
     def everything(self) -> list[CachedObject]:
         return [cached for group in self._objects.values() for cached in group.values()]
 

@@ -1,4 +1,4 @@
-"""The one place where status and Events are written."""
+"""Writes the status that reconciles have computed, and its Events."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
