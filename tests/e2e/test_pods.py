@@ -90,6 +90,26 @@ def test_a_pod_that_never_starts_says_why_and_fails_at_the_deadline(firm):
     eventually(lambda: firm.objects("job") == [])
 
 
+def test_a_volume_that_cannot_be_mounted_is_shown_until_it_can(firm):
+    pod = {
+        "volumes": [{"name": "gate", "configMap": {"name": "gate"}}],
+        "volumeMounts": [{"name": "gate", "mountPath": "/gate"}],
+    }
+    firm.setup(agent("worker", pod=pod), issue("work", "worker"))
+
+    assert '"gate" not found' in firm.wait("issue/work", "Waiting", "FailedMount")["message"]
+
+    create(firm, "configmaps", "gate")
+    firm.wait("issue/work", "Complete")
+
+
+def test_a_sandbox_that_cannot_be_made_is_shown(firm):
+    tiny = {"requests": {"memory": "1Mi"}, "limits": {"memory": "1Mi"}}
+    firm.setup(agent("worker", pod={"resources": tiny}), issue("work", "worker"))
+
+    assert "sandbox" in firm.wait("issue/work", "Waiting", "FailedCreatePodSandBox")["message"]
+
+
 def test_a_full_resource_quota_is_a_wait_that_uses_no_attempt(firm):
     create(firm, "resourcequotas", "full", spec={"hard": {"pods": "0"}})
     eventually(lambda: "used" in firm.kubectl("get", "resourcequota", "full", "-o", "jsonpath={.status}"))

@@ -78,3 +78,32 @@ def test_an_absent_gateway_uses_no_attempt_of_a_run_that_never_started(status, f
     state = read(exited(message='{"outcome": "failed", "reason": "GatewayUnreachable"}'))
     result = pods.verdict(run(status=status), state, start_deadline=NOW, now=NOW)
     assert (result.reason, isinstance(result, Interruption) and result.back_off) == ("GatewayUnreachable", free)
+
+
+def event(reason, second, type_="Warning"):
+    return {"type": type_, "reason": reason, "message": "Why.", "lastTimestamp": f"2026-06-15T12:00:{second:02}Z"}
+
+
+@pytest.mark.parametrize(
+    ("events", "seconds", "reason"),
+    [
+        ([], 10, None),
+        ([], 30, "PodPending"),
+        ([event("FailedMount", 0), event("Scheduled", 0, "Normal")], 10, "FailedMount"),
+        ([event("FailedCreatePodSandBox", 1), event("SandboxChanged", 2, "Normal")], 10, "FailedCreatePodSandBox"),
+        ([event("FailedScheduling", 0), event("Scheduled", 0, "Normal")], 10, None),
+        ([event("FailedMount", 1), event("Pulling", 2, "Normal")], 10, None),
+        ([event("FailedMount", 1), event("Pulling", 2, "Normal")], 30, "PodPending"),
+        ([event("Pulled", 1, "Normal") | {"lastTimestamp": None, "eventTime": None}, event("Failed", 1)], 10, "Failed"),
+    ],
+)
+def test_events_say_why_a_container_has_not_started(events, seconds, reason):
+    wait = pods.wait_from_events(events, age=timedelta(seconds=seconds))
+    assert (wait and wait.reason) == reason
+
+
+def test_a_pod_that_got_no_brief_by_its_start_deadline_uses_no_attempt():
+    result = pods.verdict(
+        run(status="pending"), pods.PodState(uid="u", wait=pods.NO_BRIEF), start_deadline=NOW, now=NOW
+    )
+    assert (result.reason, isinstance(result, Interruption)) == ("GatewayUnreachable", True)

@@ -1,6 +1,7 @@
 """The executor that gives each run a Job of its own."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from kubefirm import tls
@@ -64,8 +65,15 @@ class JobExecutor:
             raise
         return None
 
-    async def observe(self, namespace: str, run: Run) -> PodState:
-        return await self._pods.of(namespace, run)
+    async def observe(self, namespace: str, run: Run, *, now: datetime) -> PodState:
+        state = await self._pods.of(namespace, run)
+        slow_at = pods.slow_at(run, state)
+        if state.uid is None or slow_at is None or now < slow_at:
+            return state
+        if state.running_since:
+            return replace(state, wait=pods.NO_BRIEF)
+        events = await self._pods.events(namespace, state.uid)
+        return replace(state, wait=pods.wait_from_events(events, age=now - slow_at + pods.SLOW), from_events=True)
 
     async def release(self, namespace: str, run: Run, *, now: datetime) -> datetime | None:
         """The Job gets its TTL only now: until the run has ended, its pod may have the only copy of the result."""

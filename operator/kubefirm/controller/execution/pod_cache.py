@@ -51,6 +51,10 @@ class PodCache:
         refusals = [event["message"] async for event in self._kube.list(EVENTS, namespace, fieldSelector=selector)]
         return PodState(wait=pods.pod_wait("PodForbidden", refusals[0]) if refusals else None)
 
+    async def events(self, namespace: str, pod_uid: str) -> list[Object]:
+        listed = self._kube.list(EVENTS, namespace, fieldSelector=f"involvedObject.uid={pod_uid}")
+        return [event async for event in listed]
+
 
 def _own(run: Run, states: Iterable[PodState]) -> PodState | None:
     return next((r for r in states if r.job == run.job_name and run.pod_uid in (None, r.uid)), None)

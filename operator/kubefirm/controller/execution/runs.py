@@ -17,7 +17,7 @@ from kubefirm.store.database import Database
 from kubefirm.store.work import agents, runs
 from kubefirm.usecases.end_run import end_run
 
-# While a run has no pod, no watch reports on it, so it is polled.
+# No watch reports on a run that has no pod, or on the Events of a pod that is slow to start. So those are polled.
 FIRST_POLL = timedelta(seconds=4)
 # When a company starts many Jobs, their pods come slowly, and polling each at once would slow them further.
 BETWEEN_POLLS = timedelta(milliseconds=100)
@@ -32,7 +32,7 @@ class Executor(Protocol):
     async def start(self, namespace: str, run: Run, spec: AgentSpec) -> pods.PodState | None:
         """None once a pod has been requested. Otherwise, why there is none."""
 
-    async def observe(self, namespace: str, run: Run) -> pods.PodState: ...
+    async def observe(self, namespace: str, run: Run, *, now: datetime) -> pods.PodState: ...
 
     async def release(self, namespace: str, run: Run, *, now: datetime) -> datetime | None:
         """Gives up the pod of a run that has ended. If it is too early for that, returns when to call again."""
@@ -99,7 +99,7 @@ class RunReconciler:
                 found.released.append(run.id)
             return
         if spec is None or run.job_created:
-            state = await self._executor.observe(found.namespace, run)
+            state = await self._executor.observe(found.namespace, run, now=found.now)
         elif obstacle := await self._executor.start(found.namespace, run, spec):
             state = obstacle
         else:
@@ -113,7 +113,13 @@ class RunReconciler:
         if run.status == "pending" and state.wait != run.wait:
             found.waits.append((run, state.wait))
         deadline = run.deadline or start_deadline
-        self._requeue(run, found, at=deadline if state.uid else min(deadline, self._next_poll(run, found)))
+        self._requeue(run, found, at=min(deadline, self._next_look(run, state, found) or deadline))
+
+    def _next_look(self, run: Run, state: pods.PodState, found: Observations) -> datetime | None:
+        """None if the watch will report whatever happens next."""
+        if state.uid is None or state.from_events:
+            return self._next_poll(run, found)
+        return pods.slow_at(run, state)
 
     def _next_poll(self, run: Run, found: Observations) -> datetime:
         backoff = min(max(FIRST_POLL, (found.now - run.created_at) / 2), 4 * FIRST_POLL)

@@ -1,7 +1,8 @@
 """What the state of a run's pod means for the run."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,6 +16,14 @@ CONTAINER = "agent"
 QUOTA = "QuotaExceeded"
 _PULL_ERRORS = frozenset({"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"})
 _STARTING = frozenset({"ContainerCreating", "PodInitializing"})
+_PROGRESS = frozenset({"SuccessfulAttachVolume", "Pulling", "Pulled", "Created", "Started"})  # Events
+# A step of a pod's start that takes this long is looked into. With no sign of a fault, it is shown only much later.
+SLOW, VERY_SLOW = timedelta(seconds=10), timedelta(seconds=30)
+NO_BRIEF = Wait(
+    reason="GatewayUnreachable",
+    message="Its pod is running, but has not got its brief from the gateway. "
+    "Check that the gateway is ready, and that no NetworkPolicy keeps the pod from it.",
+)
 # A runner that gave up on getting its brief for one of these has not tried the work.
 _OUTAGES = frozenset({"GatewayUnreachable", "DatabaseUnavailable", "KubernetesUnavailable"})
 
@@ -27,6 +36,9 @@ class PodState:
     wait: Wait | None = None  # the pod cannot start yet
     finished: bool = False  # all its containers have ended, sidecars too
     deleted: bool = False
+    created_at: datetime | None = None
+    running_since: datetime | None = None  # of the agent's container
+    from_events: bool = False  # `wait` was read from the pod's Events, which no watch reports
 
 
 POD_DELETED = failure("PodDeleted", "Its pod or its Job was deleted.")
@@ -48,7 +60,8 @@ def read(pod: dict[str, Any], *, deleted: bool = False) -> PodState:
     stuck = [scheduled] if scheduled.get("status") == "False" else waiting
     cause = next((state for state in stuck if state.get("reason") not in _STARTING), None)
     # Only the agent's own container tells how the run went: an injected sidecar may never exit.
-    exited = next((c["state"].get("terminated") for c in containers if c["name"] == CONTAINER), None)
+    own: dict[str, Any] = next((c["state"] for c in containers if c["name"] == CONTAINER), {})
+    exited = own.get("terminated")
     return PodState(
         uid=pod["metadata"]["uid"],
         job=job_of(pod),
@@ -56,7 +69,43 @@ def read(pod: dict[str, Any], *, deleted: bool = False) -> PodState:
         wait=pod_wait(cause.get("reason", "PodPending"), cause.get("message", "")) if cause else None,
         finished=status.get("phase") in ("Succeeded", "Failed"),
         deleted=deleted,
+        created_at=_time(pod["metadata"].get("creationTimestamp")),
+        running_since=_time(own.get("running", {}).get("startedAt")),
     )
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+def slow_at(run: Run, state: PodState) -> datetime | None:
+    """When a pod that shows no fault should have started its run. None if there is no such pod."""
+    if run.status != "pending" or state.uid is None or state.wait or state.result:
+        return None
+    return max(run.created_at, state.running_since or state.created_at or run.created_at) + SLOW
+
+
+def wait_from_events(events: Iterable[dict[str, Any]], *, age: timedelta) -> Wait | None:
+    """Why a pod's container has not started. A sandbox or a volume that fails shows in Events and nowhere else."""
+    telling = [
+        event
+        for event in events
+        if event.get("reason") in _PROGRESS
+        # The pod's own conditions say whether it is still unscheduled.
+        or (event.get("type") == "Warning" and event.get("reason") != "FailedScheduling")
+    ]
+    latest = max(telling, key=_event_order, default={})
+    if latest.get("type") == "Warning":
+        return pod_wait(latest.get("reason") or "PodPending", latest.get("message", ""))
+    if age >= VERY_SLOW:
+        return pod_wait("PodPending", f"Its pod has not started yet. {latest.get('message', '')}".strip())
+    return None
+
+
+def _event_order(event: dict[str, Any]) -> tuple[str, bool]:
+    """Times are in whole seconds, and within one a fault is taken to be the last."""
+    at = (event.get("series") or {}).get("lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
+    return (at or "")[:19], event.get("type") == "Warning"
 
 
 def _result(
@@ -93,8 +142,8 @@ def verdict(run: Run, state: PodState, *, start_deadline: datetime, now: datetim
         return None
     if run.started_at:
         return failure("Timeout", "It did not end within the Agent's spec.timeout.")
-    if state.wait and state.wait.reason == QUOTA:
-        return Interruption(reason=QUOTA, message=state.wait.message, back_off=True)
+    if state.wait and state.wait.reason in (QUOTA, NO_BRIEF.reason):
+        return Interruption(reason=state.wait.reason, message=state.wait.message, back_off=True)
     cause = f"{state.wait.reason}: {state.wait.message}" if state.wait else "`kubectl get events` may say why."
     return failure("StartTimeout", f"Its pod did not start in time. {cause}")
 
