@@ -26,8 +26,15 @@ ADAPTERS = {
 
 START_SECONDS = 240
 REPORT_SECONDS = 30
-LATE_PUSH_SECONDS = 10  # the controller ends a run 15 s after its timeout
+# The controller ends a run 15 s after its timeout, and sees the termination message only once the runner has exited.
+LATE_PUSH_SECONDS = 10
+LATE_REPORT_SECONDS = 5
+MIN_REPORT_SECONDS = 2
 LAST_PUSH_SECONDS = 5  # after SIGTERM
+
+# A failure with one of these reasons uses no attempt.
+UNREACHABLE = "GatewayUnreachable"
+OUTAGES = (UNREACHABLE, "DatabaseUnavailable", "KubernetesUnavailable")
 
 DEFAULT_PATHS = PodPaths()
 T = TypeVar("T")
@@ -54,17 +61,27 @@ def main(paths: PodPaths = DEFAULT_PATHS) -> int:
 
 
 def _run_heartbeat(gateway: str, paths: PodPaths, log: Log) -> wire.Result:
-    token = None
+    token, report_by = None, 0.0
     try:
         if gateway_ca := os.environ.get("KUBEFIRM_CA"):
             trust_gateway_ca(gateway_ca, paths.scratch)
         start = _start(gateway, paths)
         token = start["token"]
+        report_by = time.monotonic() + start["timeoutSeconds"] + LATE_REPORT_SECONDS
         log.add_secret(token)
         with LogUploader(log, gateway, token):
             result = _work(start, Heartbeat(start, gateway=gateway, paths=paths, log=log))
     except Exception as error:
         result = _failure(error, log).result()
+    result = _record(result, paths, log)
+    if token:
+        seconds = min(max(report_by - time.monotonic(), MIN_REPORT_SECONDS), REPORT_SECONDS)
+        _report(gateway, token, result, paths, log, seconds=seconds)
+    return result
+
+
+def _record(result: wire.Result, paths: PodPaths, log: Log) -> wire.Result:
+    """Leaves the result in the pod, and returns it sanitized."""
     result = sanitize(result, log.mask)
     if result["outcome"] == "failed":
         log.info(f"{result['reason']}: {result['message']}")
@@ -72,8 +89,6 @@ def _run_heartbeat(gateway: str, paths: PodPaths, log: Log) -> wire.Result:
         paths.termination.write_bytes(termination_message(result))
     except OSError as error:
         log.info(f"could not write the termination message: {error}")
-    if token:
-        _report(gateway, token, {**result, "log": log.tail()}, log)
     return result
 
 
@@ -85,7 +100,7 @@ def _start(gateway: str, paths: PodPaths) -> wire.Start:
     response = client.retry(send, seconds=START_SECONDS)
     if response.ok and (start := response.json()):
         return cast(wire.Start, start)
-    reason = response.reason or ("StartRefused" if 400 <= response.status < 500 else "GatewayUnreachable")
+    reason = response.reason or ("StartRefused" if 400 <= response.status < 500 else UNREACHABLE)
     raise RunFailure(reason, f"the gateway answered {response.status}: {response.error_message()}")
 
 
@@ -130,10 +145,30 @@ def _with_push_failure(result: wire.Result, failure: RunFailure) -> wire.Result:
     return result
 
 
-def _report(gateway: str, token: str, result: wire.Result, log: Log) -> None:
-    send = partial(client.post, gateway + wire.RESULT, result, client.bearer(token), timeout=10)
+def _report(gateway: str, token: str, result: wire.Result, paths: PodPaths, log: Log, *, seconds: float) -> None:
+    """A failure that meets an outage here was probably caused by it. No adapter has to tell that for itself."""
+    deadline = time.monotonic() + seconds
+
+    def blame(outage: str) -> None:
+        nonlocal result
+        if result["outcome"] == "failed" and not result["permanent"] and result["reason"] not in OUTAGES:
+            message = f"it failed during an outage, with {result['reason']}: {result['message']}"
+            result = _record({**result, "reason": outage, "message": message}, paths, log)
+
+    def send() -> client.HttpResponse:
+        report, timeout = {**result, "log": log.tail()}, min(max(deadline - time.monotonic(), 1), 10)
+        try:
+            response = client.post(gateway + wire.RESULT, report, client.bearer(token), timeout=timeout)
+        except client.NoResponse:
+            blame(UNREACHABLE)
+            raise
+        # An error with no reason is from a proxy in front of the gateway, such as a service mesh.
+        if response.status in (502, 503, 504) and (reason := response.reason or UNREACHABLE) in OUTAGES:
+            blame(reason)
+        return response
+
     try:
-        response = client.retry(send, seconds=REPORT_SECONDS)
+        response = client.retry(send, seconds=seconds)
         if not response.ok:
             log.info(f"the gateway answered the result with {response.status}: {response.error_message()}")
     except RunFailure as error:

@@ -19,7 +19,8 @@ from kubefirm_adapters.results import TERMINATION_LIMIT
 RUNNER = """
 import json, os, pathlib, sys
 from kubefirm_adapters import runner
-runner.START_SECONDS = float(os.environ.get("START_SECONDS", runner.START_SECONDS))
+for name in ("START_SECONDS", "REPORT_SECONDS", "LATE_REPORT_SECONDS"):
+    setattr(runner, name, float(os.environ.get(name, getattr(runner, name))))
 sys.exit(runner.main(runner.PodPaths(*map(pathlib.Path, json.loads(os.environ["POD_PATHS"])))))
 """
 

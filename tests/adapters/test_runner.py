@@ -45,6 +45,57 @@ def test_a_refused_result_is_not_posted_again(pod):
     assert "the run has ended" in pod.log
 
 
+@pytest.mark.parametrize("hangs", [False, True])
+def test_the_runner_exits_with_its_result_before_the_controller_calls_it_a_timeout(pod, hangs):
+    pod.gateway.replies[wire.RESULT] = [lambda _: hangs and pod.gateway.closing.wait() and None]
+    pod.env.update(REPORT_SECONDS="3600", LATE_REPORT_SECONDS="0")
+
+    assert pod.shell("true", timeout=3)["outcome"] == "completed"
+
+    assert "only in the termination message" in pod.log
+
+
+def unavailable(reason, status=503):
+    return status, {}, {wire.REASON_HEADER: reason}
+
+
+@pytest.mark.parametrize("comes_back", [False, True])
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (None, "GatewayUnreachable"),
+        ((503, b"no healthy upstream"), "GatewayUnreachable"),
+        (unavailable("DatabaseUnavailable"), "DatabaseUnavailable"),
+        (unavailable("KubernetesUnavailable"), "KubernetesUnavailable"),
+    ],
+)
+def test_a_failure_during_an_outage_is_put_down_to_the_outage(pod, new_pod, reply, reason, comes_back):
+    usual = new_pod().shell("echo oops; exit 3")
+    pod.gateway.replies[wire.RESULT] = [reply, (200, {})] if comes_back else [reply]
+    pod.env["REPORT_SECONDS"] = "20" if comes_back else "0"
+
+    pod.shell("echo oops; exit 3")
+
+    left = json.loads(pod.paths.termination.read_text())
+    message = f"it failed during an outage, with {usual['reason']}: {usual['message']}"
+    assert left == usual | {"reason": reason, "message": message}
+    if comes_back:
+        assert json.loads(pod.gateway.requests_to(wire.RESULT)[-1].body).items() >= left.items()
+
+
+@pytest.mark.parametrize(
+    ("adapter", "reply", "reason"),
+    [
+        ({"type": "telepathy"}, None, "ImageUnfit"),
+        ({"type": "shell"}, unavailable("GatewayFault", 500), "RunnerError"),
+        ({"type": "shell"}, unavailable("GatewayBusy"), "RunnerError"),
+    ],
+)
+def test_a_permanent_failure_keeps_its_reason_and_so_does_one_that_meets_no_outage(pod, adapter, reply, reason):
+    pod.gateway.replies[wire.RESULT][:0] = [reply]
+    assert pod.run(adapter)["reason"] == reason
+
+
 def test_the_gateway_is_reached_without_the_pods_proxy(pod, serve):
     proxy = serve()
     pod.env.update(http_proxy=proxy.url, NO_PROXY="example.test")

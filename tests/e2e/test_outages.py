@@ -1,5 +1,7 @@
 """The controller, the gateway or Postgres goes away in the middle of things."""
 
+from datetime import timedelta
+
 import pytest
 
 from testkit.cluster import SYSTEM_NAMESPACE, eventually
@@ -76,6 +78,43 @@ def test_a_result_arrives_by_termination_message_while_the_gateway_is_down(clust
     (entry,) = firm.rows("activity_log", "action = 'issue.run_completed'")
     assert entry["actor_type"] == "system"
     assert len(firm.runs()) == 1
+
+
+def test_work_that_ends_just_before_its_timeout_while_the_gateway_is_down_is_completed_once(cluster, firm):
+    firm.setup(token_holder("worker", timeout="60s"), issue("work", "worker"))
+    firm.token("work")
+    almost = firm.running("work")["started_at"] + timedelta(seconds=53)
+
+    with cluster.without("gateway"):
+        eventually(lambda: cluster.sql("select clock() > %s as due", almost)[0]["due"], timeout=90)
+        firm.finish("work")
+        firm.wait("issue/work", "Complete")
+
+    assert [run["status"] for run in firm.runs()] == ["completed"]
+
+
+def test_an_issue_whose_pod_cannot_reach_the_gateway_says_so(cluster, firm):
+    firm.setup(agent("worker"))
+    firm.wait("agent/worker", "Ready", "Idle")
+
+    with cluster.without("gateway"):
+        firm.apply(issue("work", "worker"))
+        firm.wait("issue/work", "Waiting", "GatewayUnreachable")
+
+    firm.wait("issue/work", "Complete")
+    assert firm.status("issue/work")["attempts"] == 1
+
+
+def test_a_company_says_that_postgres_is_down_and_stays_accepted(cluster, firm):
+    firm.setup(agent("worker"))
+    firm.wait("company/acme", "Ready", "Active")
+
+    with cluster.without("postgres"):
+        firm.wait("company/acme", "Waiting", "DatabaseUnavailable")
+        firm.wait("company/acme", "Ready", "DatabaseUnavailable")
+        assert firm.status("company/acme")["spentUSD"] == "0"
+
+    firm.wait("company/acme", "Ready", "Active")
 
 
 def test_a_controller_that_died_before_recording_its_jobs_runs_nothing_twice(cluster, firm):
