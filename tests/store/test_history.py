@@ -3,8 +3,8 @@
 from decimal import Decimal
 
 import pytest
-from psycopg import errors
 
+from kubefirm.store.connections import ReadOnly
 from kubefirm.store.history import agents, audit, company, costs, issues, pages, runs
 from kubefirm.store.history.pages import PagedQuery, Query
 from tests.store.rows import settlement
@@ -109,7 +109,7 @@ async def test_a_reader_takes_no_lock_writes_nothing_and_is_cut_off(new_company,
     firm = await new_company()
     async with controller.transaction(firm.id):
         assert (await read(firm, company.overview, Query()))["agents"] == 0
-    with pytest.raises(errors.ReadOnlySqlTransaction):
+    with pytest.raises(ReadOnly):
         await read(firm, lambda tx, _: tx.fetch("update issues set title = ''"), None)
     monkeypatch.setattr(pages, "TIMEOUT_SECONDS", 0.05)
     with pytest.raises(pages.QueryTooSlow):
