@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import pytest
 
-from kubefirm.controller.runtime import outages
+from kubefirm.controller.runtime import database_outages as outages
 from tests.gateway.harness import until
 
 COMPANY = "company/acme"

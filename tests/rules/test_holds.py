@@ -32,14 +32,15 @@ def fits(limit, need, cap):
 
 
 @given(st.lists(IN_DOLLARS | COUNTED, min_size=1, max_size=4), NEEDS, st.integers(2000, 128_000), st.integers(1, 1025))
-def test_a_lowered_cap_is_the_highest_that_fits(limits, need, wanted, least):
+def test_a_lowered_cap_fits_and_is_at_least_three_quarters_of_the_highest(limits, need, wanted, least):
     short = [limit for limit in limits if not fits(limit, need, wanted)]
     assume(short)
     cap = shortfall(short, need, wanted=wanted, least=least).cap
     if cap is not None:
         assert least <= cap < wanted
         assert all(fits(limit, need, cap) for limit in limits)
-    assert not all(fits(limit, need, least if cap is None else cap + 1) for limit in limits)
+    too_high = least if cap is None else cap + 1 if cap < 4096 else cap * 4 // 3 + 2
+    assert not all(fits(limit, need, too_high) for limit in limits)
 
 
 def test_a_balance_with_many_digits_is_not_rounded_in_the_calls_favour():
@@ -82,3 +83,16 @@ def test_the_limit_that_is_truly_in_the_way_is_blamed(short, cap, waits, blamed)
 def test_a_refusal_gives_needed_against_available(spent, words):
     message = shortfall([account("company", 1, spent)], NEED, wanted=1000, least=16).refusal.message
     assert [word for word in words if word not in message] == []
+
+
+@pytest.mark.parametrize(("scope", "cap"), [("company", 75_000), ("agent", 75_000), ("run", 100_000)])
+def test_a_lowered_cap_leaves_money_for_other_runs(scope, cap):
+    assert shortfall([account(scope, "100.1")], NEED, wanted=128_000, least=16).cap == cap
+
+
+@pytest.mark.parametrize(
+    ("held", "overdue", "waits"), [(150, False, True), (150, True, False), (195, True, True), (200, True, True)]
+)
+def test_a_call_that_has_waited_long_takes_a_lower_cap_only_if_that_is_ample(held, overdue, waits):
+    found = shortfall([account("company", 200, 0, held)], NEED, wanted=128_000, least=16)
+    assert found.waits(overdue=overdue) == waits

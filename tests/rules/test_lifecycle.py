@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from kubefirm.api.fields import Name
 from kubefirm.rules.work import lifecycle
 from kubefirm.rules.work.results import Result, cancellation, failure, final_result
-from tests.builders import NOW, agent, issue, issue_spec, refusal, run, source
+from tests.builders import NOW, agent, company, issue, issue_spec, refusal, run, source
 
 DONE, BROKE = Result(outcome="completed"), failure("Oops", "It broke.")
 
@@ -117,7 +117,7 @@ def test_a_new_assignee_starts_with_all_its_attempts():
 )
 def test_correcting_the_agent_reopens_only_what_was_its_fault(reason, revision, status):
     before = after(failure(reason, ""), max_attempts=1)
-    assert lifecycle.after_agent_change(before, replace(agent(), revision=revision)).status == status
+    assert lifecycle.after_edits(before, replace(agent(), revision=revision), company()).status == status
 
 
 def test_routines_of_agents_with_long_names_get_valid_and_distinct_names():

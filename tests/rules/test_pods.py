@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from kubefirm.rules.work import pods
-from kubefirm.rules.work.results import Interruption
+from kubefirm.rules.work.results import Interruption, final_result
 from tests.builders import NOW, run
 
 RUNNING = {"running": {}}
@@ -73,11 +73,11 @@ def test_waiting_for_quota_uses_no_attempt():
     assert (result.reason, result.back_off) == ("QuotaExceeded", True)
 
 
-@pytest.mark.parametrize(("status", "free"), [("pending", True), ("running", False)])
-def test_an_absent_gateway_uses_no_attempt_of_a_run_that_never_started(status, free):
+@pytest.mark.parametrize("status", ["pending", "running"])
+def test_an_absent_gateway_uses_no_attempt(status):
     state = read(exited(message='{"outcome": "failed", "reason": "GatewayUnreachable"}'))
-    result = pods.verdict(run(status=status), state, start_deadline=NOW, now=NOW)
-    assert (result.reason, isinstance(result, Interruption) and result.back_off) == ("GatewayUnreachable", free)
+    result = final_result(run(status=status), pods.verdict(run(status=status), state, start_deadline=NOW, now=NOW))
+    assert (result.reason, isinstance(result, Interruption) and result.back_off) == ("GatewayUnreachable", True)
 
 
 def event(reason, second, type_="Warning"):

@@ -61,3 +61,47 @@ def test_a_tenant_can_neither_take_nor_redirect_a_platform_provider(namespace, e
 )
 def test_only_the_star_is_special_in_a_plans_models(pattern, model, matches):
     assert routing.matches(pattern, model) == matches
+
+
+def priced(name, *models):
+    prices = [{"model": model, "inputPerMillionUSD": 1, "outputPerMillionUSD": 2} for model in models]
+    return route(name, baseURL=f"http://{name}.example/v1", prices=prices)
+
+
+SERVERS = [priced("chat", "qwen", "llama"), priced("vectors", "bge"), priced("spare", "qwen", "mistral")]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "model", "expected"),
+    [
+        ({}, "bge", "vectors"),
+        ({"provider": "chat"}, "bge", "vectors"),
+        ({"provider": "spare"}, "qwen", "spare"),
+        ({}, "qwen", "ProviderAmbiguous"),
+        ({"fallbacks": [{"provider": "spare"}]}, "qwen", "chat"),
+        ({}, "unknown", "ModelNotPriced"),
+        ({"provider": "chat", "model": "mistral"}, "mistral", "chat"),  # its own model never goes elsewhere
+    ],
+)
+def test_a_call_goes_to_the_provider_that_has_its_model(adapter, model, expected):
+    try:
+        outcome = routing.route(Adapter(type="shell", **adapter), "openai", SERVERS, model).name
+    except routing.NoRoute as error:
+        outcome = error.reason
+    assert outcome == expected
+
+
+@pytest.mark.parametrize(
+    ("own", "model", "embeds", "expected"),
+    [
+        ("qwen", "qwen", False, ["chat/qwen", "spare/mistral", "spare/qwen"]),
+        (None, "llama", False, ["chat/llama", "spare/mistral", "spare/llama"]),
+        ("qwen", "llama", False, ["chat/llama", "spare/llama"]),
+        (None, "bge", True, ["vectors/bge", "spare/bge", "chat/bge"]),
+    ],
+)
+def test_another_model_stands_in_only_for_the_agents_own_and_never_for_vectors(own, model, embeds, expected):
+    fallbacks = [{"provider": "claude"}, {"provider": "spare", "model": "mistral"}, {"provider": "spare"}]
+    adapter = Adapter(type="shell", provider="chat", model=own, fallbacks=[*fallbacks, {"provider": "chat"}])
+    found = routing.targets(adapter, "openai", [*SERVERS, ROUTES["claude"]], model, embeds=embeds)
+    assert [f"{target.route.name}/{target.model}" for target in found] == expected

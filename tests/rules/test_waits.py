@@ -165,4 +165,7 @@ def test_no_pod_may_have_a_providers_secret(spec):
     ],
 )
 def test_what_stops_a_live_run(status, subject, worker, stops):
-    assert bool(issues.reason_to_stop(run(status=status), subject, worker, of_issue(subject, worker=worker))) == stops
+    assert (
+        bool(issues.reason_to_stop(run(status=status), subject, worker, of_issue(subject, worker=worker), now=NOW))
+        == stops
+    )

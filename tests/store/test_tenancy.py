@@ -1,5 +1,7 @@
 """No company sees, changes or points at another's rows. Tables come from the catalogue, so new ones are covered."""
 
+from uuid import uuid4
+
 import pytest
 from psycopg import errors
 
@@ -10,7 +12,7 @@ from kubefirm.rules.knowledge.documents import Chunk, DocumentKey, ParsedDocumen
 from kubefirm.rules.notifications.messages import Notification
 from kubefirm.store import outbox
 from kubefirm.store.approvals import requests
-from kubefirm.store.billing import ledger, model_checks
+from kubefirm.store.billing import hold_queues, ledger, model_checks
 from kubefirm.store.knowledge import documents, memories
 from kubefirm.store.work import comments, companies, runs, transcripts
 from tests import builders
@@ -55,6 +57,7 @@ async def with_a_row_in_every_table(new_company):
         await memories.remember(tx, memories.Memory("Hello"), agent_id=run.agent_id, run_id=run.id)
         reading = ParsedDocument("text", "Hello", [Chunk("Hello", None, 1)], {})
         await documents.put(tx, DocumentKey("ingest", "hello.txt", None), "digest", reading, by=runs.actor(run))
+        await hold_queues.put(tx, uuid4(), hold_queues.Limit("company", firm.id, "its budget"), since=tx.now)
         await model_checks.watch(tx, [ModelKey("local", "server", "small")])
         await outbox.post(tx, [Notification("issue.failed", "key", "It failed.")])
         await tx.fetch(

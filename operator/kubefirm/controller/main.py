@@ -14,7 +14,7 @@ from prometheus_client import REGISTRY
 from kubefirm import tls
 from kubefirm.api.fields import span
 from kubefirm.api.kinds import COMPANY
-from kubefirm.controller import retention
+from kubefirm.controller import abandoned_holds, retention
 from kubefirm.controller.execution.jobs import JobExecutor
 from kubefirm.controller.execution.pod_cache import PodCache
 from kubefirm.controller.execution.runs import RunReconciler
@@ -24,7 +24,7 @@ from kubefirm.controller.reconcile.reconciler import Reconciler
 from kubefirm.controller.reconcile.service_accounts import ServiceAccounts
 from kubefirm.controller.runtime.admission_policy import AdmissionPolicy
 from kubefirm.controller.runtime.cache import Cache
-from kubefirm.controller.runtime.outages import OutageReporter
+from kubefirm.controller.runtime.database_outages import OutageReporter
 from kubefirm.controller.runtime.secrets import SecretDirectory
 from kubefirm.controller.runtime.status_writer import StatusWriter
 from kubefirm.controller.runtime.sweep import Sweeper
@@ -125,6 +125,7 @@ async def _run(settings: ControllerSettings, kube: Kube, outages: OutageReporter
             directory.run(reconciler.enqueue),
             outages.clear(cache, reconciler.enqueue),
             policy.run(),
+            abandoned_holds.run(database, kube, reconciler.enqueue, namespace=settings.namespace),
             retention.run(database, days=settings.transcript_days),
             work(),
         )

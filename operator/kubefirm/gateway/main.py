@@ -2,7 +2,9 @@
 
 import asyncio
 import signal
+import socket
 from collections.abc import AsyncIterator
+from uuid import uuid4
 
 from aiohttp import web
 
@@ -92,8 +94,10 @@ async def serve(settings: GatewaySettings, *, signing_key: bytes) -> None:
     for signum in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signum, stop.set)
     prices.load()
+    # Each hold records this name, so that the controller can end the holds of a process that has died.
+    name = f"{socket.gethostname()}/{uuid4().hex[:8]}"
     async with (
-        Database(settings.database_uri, confined=True) as database,
+        Database(settings.database_uri, confined=True, name=name) as database,
         Kube.in_cluster() as kube,
         tls.renewed(settings.tls, server=True) as certificate,
     ):

@@ -92,8 +92,8 @@ class FailedCall(BaseModel, frozen=True):
 
     message: str
     outage: bool  # otherwise the request or the provider's settings are at fault
-    provider: str | None  # None if the gateway found none to call
     provider_settings: str  # as they were then
+    provider: str | None = None  # None if the gateway found none to call
 
 
 class Setback(BaseModel, frozen=True):

@@ -133,7 +133,7 @@ async def _fetch(connection: Connection, sql: LiteralString, parameters: dict[st
 
 
 class Database:
-    def __init__(self, uri: str, *, confined: bool, size: int = 10) -> None:
+    def __init__(self, uri: str, *, confined: bool, size: int = 10, name: str | None = None) -> None:
         """A `confined` pool is under row-level security: it sees no rows but those of a transaction's company."""
         self.uri = uri
         self._confined = confined
@@ -141,7 +141,7 @@ class Database:
         self._read_only, self._drained_at = False, -math.inf
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             uri,
-            kwargs=connections.options(uri),
+            kwargs=connections.options(uri) | ({"application_name": name} if name else {}),
             configure=self._configure,
             min_size=2,
             max_size=size,

@@ -20,7 +20,7 @@ MAX_OUTAGES = 50
 
 class Outage(BaseModel, frozen=True):
     provider: str
-    model: str | None  # None for all of its models
+    model: str | None = None  # None for all of its models
     message: str  # with the provider's own words
     needs_person: bool  # as for an empty balance
     since: datetime

@@ -24,8 +24,6 @@ NO_BRIEF = Wait(
     message="Its pod is running, but has not got its brief from the gateway. "
     "Check that the gateway is ready, and that no NetworkPolicy keeps the pod from it.",
 )
-# A runner that gave up on getting its brief for one of these has not tried the work.
-_OUTAGES = frozenset({"GatewayUnreachable", "DatabaseUnavailable", "KubernetesUnavailable"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,8 +132,6 @@ def _result(
 def verdict(run: Run, state: PodState, *, start_deadline: datetime, now: datetime) -> Result | None:
     """The result that ends a live run, or None if it goes on."""
     overdue = now >= (run.deadline or start_deadline)
-    if state.result and state.result.reason in _OUTAGES and not run.started_at:
-        return Interruption(reason=state.result.reason, message=state.result.message, back_off=True)
     if state.result and not (overdue and state.result == POD_DELETED):
         return state.result
     if not overdue:
