@@ -227,7 +227,7 @@ async def test_the_holds_of_a_dead_gateway_are_booked_by_the_time_that_they_last
             await ledger.set_estimate(tx, holds[0]["id"], counted)
     while await world.database.fetch("select 1 from pg_stat_activity where application_name = %(n)s", n=f"{name}/same"):
         pass
-    await world.wait(seconds=9)
+    await world.wait(seconds=8.999)
 
     async with Database(world.database.uri, confined=False, name=connected and f"{name}/{connected}"):
         affected = await abandoned_holds.end(world.database, Pods(pod), namespace="kubefirm")
