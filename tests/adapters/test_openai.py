@@ -131,3 +131,13 @@ def test_with_no_tools_allowed_none_are_fetched_or_sent(pod):
     ask(pod, answer("Done."), allowedTools=[])
     assert not pod.gateway.requests_to(wire.MCP)
     assert "tools" not in json.loads(pod.gateway.requests_to(CHAT)[0].body)
+
+
+def test_a_run_stays_with_the_fallback_that_answered_it(pod):
+    ask(pod, (*calls(("unknown", "{}")), {wire.FALLBACK_HEADER: "2"}), answer("Done."))
+    assert [call.headers[wire.FALLBACK_HEADER] for call in pod.gateway.requests if call.path == CHAT] == ["0", "2"]
+
+
+def test_a_long_retry_after_is_not_waited_out_in_the_pod(pod):
+    result = ask(pod, error(429, {"Retry-After": "300"}), answer("Done."))
+    assert (result["outcome"], result["permanent"]) == ("failed", False)
