@@ -930,21 +930,45 @@ spec:
                       maxLength: 500
                       type: string
                     verb:
-                      description: 'What to do: add a comment, note the reason for a decision, retry, or wake now.'
+                      description: What to do. Each kind takes only some of the verbs.
                       enum:
                       - note
                       - retry
                       - wake
+                      - stop
+                      - resume
                       type: string
                     text:
                       maxLength: 10000
                       minLength: 1
                       type: string
-                      description: The text of a comment or note.
+                      description: The text of a comment or note, or the reason for a stop.
                     request:
                       maxLength: 100
                       type: string
                       description: 'For a note: the digest of the approval request that it is about.'
+                    correction:
+                      properties:
+                        event:
+                          description: The id of the estimated cost event.
+                          maxLength: 36
+                          pattern: ^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$
+                          type: string
+                        amountUSD:
+                          description: What the provider really charged for the call.
+                          maxLength: 22
+                          pattern: ^[0-9]{1,9}(\.[0-9]{1,12})?$
+                          type: string
+                        platform:
+                          default: false
+                          description: Must be true for a call to a platform provider. That needs the verb approve
+                            in the release namespace.
+                          type: boolean
+                      required:
+                      - event
+                      - amountUSD
+                      type: object
+                      description: 'For the verb correct: the estimate, and the real charge.'
                   required:
                   - id
                   - by
@@ -952,11 +976,15 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .text
-                    message: is required for the verbs comment and note, and not allowed for others
-                    rule: has(self.text) == (self.verb in ['comment', 'note'])
+                    message: is required for the verbs comment and note, optional for stop, and not allowed for
+                      others
+                    rule: self.verb == 'stop' || has(self.text) == (self.verb in ['comment', 'note'])
                   - fieldPath: .request
                     message: is required for the verb note, and not allowed for others
                     rule: has(self.request) == (self.verb == 'note')
+                  - fieldPath: .correction
+                    message: is required for the verb correct, and not allowed for others
+                    rule: has(self.correction) == (self.verb == 'correct')
                 maxItems: 64
                 type: array
                 x-kubernetes-list-map-keys:

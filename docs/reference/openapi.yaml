@@ -1000,6 +1000,12 @@ paths:
         schema:
           format: date
           type: string
+      - name: event
+        in: query
+        required: false
+        schema:
+          format: uuid
+          type: string
       responses:
         2XX:
           description: Done.
@@ -1162,6 +1168,43 @@ paths:
         schema:
           default: false
           type: boolean
+      responses:
+        2XX:
+          description: Done.
+        4XX:
+          $ref: '#/components/responses/Error'
+        5XX:
+          $ref: '#/components/responses/Error'
+  /read/{namespace}/estimates:
+    get:
+      summary: The plugin's estimates
+      security:
+      - kubefirm-reader: []
+      parameters:
+      - name: namespace
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - name: after
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: month
+        in: query
+        required: false
+        schema:
+          pattern: ^[12][0-9]{3}-(0[1-9]|1[0-2])$
+          type: string
       responses:
         2XX:
           description: Done.

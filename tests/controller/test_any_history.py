@@ -35,7 +35,7 @@ FIELDS = {
 def a_person_acts(world, random):
     reference = random.choice(["company/acme", *(f"agent/{n}" for n in AGENTS), *(f"issue/{n}" for n in ISSUES * 2)])
     kind, name = reference.split("/")
-    act = random.choice(["edit", "edit", "edit", "delete", "replace", "decide", "decide", "retry"])
+    act = random.choice(["edit", "edit", "edit", "delete", "replace", "decide", "decide", "retry", "control"])
     if key(reference) in world.api.objects and act in ("delete", "replace"):
         world.delete(reference)
         if act == "delete" and kind != "company":
@@ -47,6 +47,9 @@ def a_person_acts(world, random):
         world.decide(reference, random.choice(["True", "True", "False"]))
     elif act == "retry":
         world.say(reference, "retry")
+    elif act == "control":
+        verb = random.choice(["stop", "resume", "resume", *(["wake"] if kind != "company" else [])])
+        world.say(reference, verb)
     else:
         field = random.choice(list(FIELDS[kind]))
         world.apply(reference, **{field: random.choice(FIELDS[kind][field])})

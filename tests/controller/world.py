@@ -196,14 +196,20 @@ class World:
     async def finish(self, issue, outcome="completed", **result):
         await self._in_run(issue, lambda tx, run: end_run(tx, run.id, Result(outcome=outcome, **result)))
 
-    async def spend(self, issue, usd, *, platform=False):
+    async def spend(self, issue, usd, *, platform=False, estimated=False):
+        """Returns the id of the cost event."""
+        event = uuid4()
+
         async def book(tx, run):
-            cost = {"id": uuid4(), "input_tokens": 0, "output_tokens": 0, "amount_usd": usd, "prices": {}}
+            cost = {"id": event, "input_tokens": 0, "output_tokens": 0, "amount_usd": usd, "prices": {}}
             hold = cost | {"run_id": run.id, "model": "small", "platform": platform}
             await tx.each("select hold_calls(%(company)s, %(rows)s)", [hold])
-            await tx.each("select settle_calls(%(company)s, %(rows)s)", [cost | {"billed": True}])
+            await tx.each(
+                "select settle_calls(%(company)s, %(rows)s)", [cost | {"billed": True, "estimated": estimated}]
+            )
 
         await self._in_run(issue, book)
+        return event
 
     async def ask(self, issue, reason):
         """The agent asks for leave to do something by itself."""
@@ -228,6 +234,15 @@ class World:
     async def rows(self, table, order="created_at"):
         sql = f"select * from {table} where company_id = company_in(%(namespace)s) order by {order}"
         return await self.database.fetch(sql, namespace=self.namespace)
+
+    async def activity(self, action):
+        return [entry for entry in await self.rows("activity_log", "position") if entry["action"].endswith(action)]
+
+    async def answers(self):
+        return [entry["after"]["message"] for entry in await self.activity(".request_answered")]
+
+    def message(self, reference):
+        return self.status(reference)["conditions"][0]["message"]
 
     async def runs(self, issue):
         ids = {row["id"] for row in await self.rows("issues") if row["slug"] == issue}

@@ -31,6 +31,8 @@ spec:
     - {name: decisions, expression: "variables.conditions.filter(c, !(c in variables.oldConditions))"}
     - {name: inbox, expression: "variables.after.?inbox.orValue([])"}
     - {name: oldInbox, expression: "variables.before.?inbox.orValue([])"}
+    - name: corrections
+      expression: variables.inbox.filter(i, i.verb == 'correct' && !(i in variables.oldInbox))
   validations:
     - message: only the controller writes status, apart from decisions and the inbox
       expression: >-
@@ -63,6 +65,18 @@ spec:
       expression: variables.oldInbox.all(i, i in variables.inbox)
     - messageExpression: "'an inbox item must be by your own user name, ' + request.userInfo.username"
       expression: variables.inbox.all(i, i.by == request.userInfo.username || i in variables.oldInbox)
+    - message: correcting a cost needs the RBAC verb approve, as the ClusterRole kubefirm-approver has it
+      reason: Forbidden
+      expression: >-
+        size(variables.corrections) == 0 || authorizer.group(request.resource.group).resource(request.resource.resource)
+          .namespace(request.namespace).name(request.name).check('approve').allowed()
+    {{- /* The controller corrects a call to a platform provider only if the item says that it is one. */}}
+    - message: correcting a platform provider's cost needs the RBAC verb approve on companies in {{ .Release.Namespace }}
+      reason: Forbidden
+      expression: >-
+        !variables.corrections.exists(i, has(i.correction) && has(i.correction.platform) && i.correction.platform == true)
+          || authorizer.group(request.resource.group).resource('companies')
+          .namespace('{{ .Release.Namespace }}').check('approve').allowed()
 ---
 kind: ValidatingAdmissionPolicyBinding
 {{ include "kubefirm.policy" . }}

@@ -57,7 +57,7 @@ COMPANY = Kind(
     description="A company of agents, with its budget and model providers. A namespace can have only one.",
     spec=CompanySpec,
     status=CompanyStatus,
-    verbs=("note", "retry"),
+    verbs=("note", "retry", "stop", "resume", "correct"),
     columns=(
         *_MONTH,
         Column("Agents", ".status.agents", "integer"),
@@ -70,7 +70,7 @@ AGENT = Kind(
     description="A member of the namespace's Company. It works on its assigned Issues, with one Job per run.",
     spec=AgentSpec,
     status=AgentStatus,
-    verbs=("note", "retry", "wake"),
+    verbs=("note", "retry", "wake", "stop", "resume"),
     columns=(
         Column("Role", ".spec.role"),
         Column("Adapter", ".spec.adapter.type"),
@@ -93,7 +93,7 @@ ISSUE = Kind(
     description="A piece of work for an Agent. Once completed, it is not run again unless you ask.",
     spec=IssueSpec,
     status=IssueStatus,
-    verbs=("note", "retry", "wake", "comment"),
+    verbs=("note", "retry", "wake", "comment", "stop", "resume"),
     columns=(
         Column("Assignee", ".spec.assignee"),
         Column("Phase", ".status.phase"),

@@ -9,7 +9,9 @@ from kubefirm.api.fields import KeyRef, Line, Model, Name, checked, duration_bet
 Action = Literal["hire_agent", "terminate_agent", "strategy_change", "budget_increase", "tool_call"]
 Stage = Literal["input", "output", "tool"]
 Verdict = Literal["allow", "flag", "block", "review"]
-Occasion = Literal["approval.requested", "budget.warning", "budget.exhausted", "issue.failed", "provider.unavailable"]
+Occasion = Literal[
+    "approval.requested", "budget.warning", "budget.exhausted", "issue.failed", "provider.unavailable", "spend.unusual"
+]
 
 
 class Approvals(Model):

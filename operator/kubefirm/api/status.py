@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 from kubefirm.api.fields import Model, checked, keyed_by, rule
 
 RunStatus = Literal["pending", "running", "completed", "failed", "dry_run"]
-Verb = Literal["comment", "note", "retry", "wake"]
+Verb = Literal["comment", "correct", "note", "resume", "retry", "stop", "wake"]
 
 
 class Condition(Model):
@@ -30,18 +30,32 @@ class Condition(Model):
     """For an approval: the user who decided. The API server accepts only that user's own name."""
 
 
+class Correction(Model):
+    event: Annotated[str, Field(max_length=36, pattern="^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")]
+    """The id of the estimated cost event."""
+    amount_usd: Annotated[str, Field(max_length=22, pattern=r"^[0-9]{1,9}(\.[0-9]{1,12})?$")]
+    """What the provider really charged for the call."""
+    platform: bool = False
+    """Must be true for a call to a platform provider. That needs the verb approve in the release namespace."""
+
+
 class InboxItem(Model):
     model_config = ConfigDict(
         json_schema_extra=checked(
             rule(
-                "has(self.text) == (self.verb in ['comment', 'note'])",
-                "is required for the verbs comment and note, and not allowed for others",
+                "self.verb == 'stop' || has(self.text) == (self.verb in ['comment', 'note'])",
+                "is required for the verbs comment and note, optional for stop, and not allowed for others",
                 field="text",
             ),
             rule(
                 "has(self.request) == (self.verb == 'note')",
                 "is required for the verb note, and not allowed for others",
                 field="request",
+            ),
+            rule(
+                "has(self.correction) == (self.verb == 'correct')",
+                "is required for the verb correct, and not allowed for others",
+                field="correction",
             ),
         )
     )
@@ -51,11 +65,13 @@ class InboxItem(Model):
     by: Annotated[str, Field(max_length=500)]
     """Your own user name."""
     verb: Verb
-    """What to do: add a comment, note the reason for a decision, retry, or wake now."""
+    """What to do. Each kind takes only some of the verbs."""
     text: Annotated[str, Field(min_length=1, max_length=10_000)] | None = None
-    """The text of a comment or note."""
+    """The text of a comment or note, or the reason for a stop."""
     request: Annotated[str, Field(max_length=100)] | None = None
     """For a note: the digest of the approval request that it is about."""
+    correction: Correction | None = None
+    """For the verb correct: the estimate, and the real charge."""
 
 
 class Status(Model):

@@ -97,6 +97,20 @@ def describe_cause(cause: Json | None) -> str:
     return ": ".join(filter(None, (cause.get("reason"), cause.get("message")))) if cause else ""
 
 
+def describe_step(step: Json) -> Styled:
+    """What to say of a step, unless it has simply succeeded."""
+    held = f" {usd(step['heldUSD'])} is held for it." if step["heldUSD"] else ""
+    return {
+        "failed": Styled(step["error"] or "Failed", "red"),
+        "refused": Styled(step["error"] or "The gateway refused the call.", "red"),
+        "in_flight": Styled(f"In flight.{held}", "cyan"),
+        "waiting": Styled(f"Waiting. {step['error']}", "yellow"),
+        "lost": Styled(f"The call was made, but its outcome was not recorded.{held}", "yellow"),
+        "unrecorded": Styled("The call was made. It has no transcript.", "dim"),
+        "reported": Styled("Spent outside the gateway, as the agent has reported.", "dim"),
+    }.get(step["state"], Styled(""))
+
+
 def pluralize(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)
 

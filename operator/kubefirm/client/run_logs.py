@@ -42,9 +42,11 @@ def lines(client: Client, run: Json, *, follow: bool, on_progress: Callable[[str
         run = client.read("log", run=f"run/{run['id']}")
         if not may_read_pod:
             for step in client.read_items("steps", run=run["id"], since=last_step):
+                if step["sequence"] is None:  # it is printed once it has ended
+                    continue
                 last_step = step["sequence"]
                 cost = f", {usd(step['costUSD'])}" if step["costUSD"] else ""
-                failed = "" if step["success"] else ", failed"
+                failed = "" if step["success"] else f", {step['state']}"
                 on_progress(f"{step['type']} {step['model'] or step['name']}{cost}{failed}")
 
 

@@ -113,7 +113,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals |= {"link": _link, "charts": charts, "WARNING_SHARE": WARNING_SHARE}
 _TEMPLATES.globals |= {"approval_lines": lines, "approval_subject": subject}
-_FORMATTERS = ("usd", "age", "until", "run_duration", "local_time", "pluralize", "describe_changes")
+_FORMATTERS = ("usd", "age", "until", "run_duration", "local_time", "pluralize", "describe_changes", "describe_step")
 _TEMPLATES.filters |= {name: getattr(formatting, name) for name in _FORMATTERS}
 _TEMPLATES.filters |= {
     "color": lambda status: formatting.colored_status(status).style,

@@ -73,8 +73,9 @@ class TriggerRoutes:
         async with self._database.transaction(hook.company_id) as tx:
             name, is_new = await _file(tx, trigger, filing)
         answer = {"outcome": "filed" if is_new else "duplicate", "issue": name}
-        if company.spec.suspend:
-            answer["message"] = f"Company {company.slug} is suspended. The Issue waits until it resumes."
+        if company.stop or company.spec.suspend:
+            state = "stopped" if company.stop else "suspended"
+            answer["message"] = f"Company {company.slug} is {state}. The Issue waits until it resumes."
         return json_response(answer, status=201 if is_new else 200)
 
     async def _authenticate(self, request: web.Request) -> Hook:

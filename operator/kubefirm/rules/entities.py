@@ -35,6 +35,14 @@ class Source(BaseModel, frozen=True):
     outline: dict[str, Any]
 
 
+class Stop(BaseModel, frozen=True):
+    """A person's order that work stops. It is not in the spec, so applying a manifest does not undo it."""
+
+    by: str
+    at: datetime
+    reason: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Mirror:
     """A row that mirrors a custom resource."""
@@ -46,6 +54,7 @@ class Mirror:
     wait: Wait | None = None
     terms: GatedFields = field(default_factory=GatedFields)  # the fields whose edits can need approval
     extra: Extra | None = None  # budget that was granted on top of the declared one
+    stop: Stop | None = None
 
     def is_behind(self, uid: str, generation: int, created_at: datetime) -> bool:
         """Whether that version of the object is newer than the row. A former leader may still have an older one."""
@@ -67,6 +76,7 @@ class Company(Mirror):
     assessed_on: date | None = None
     overruns: list[Overrun] = field(default_factory=list)
     outages: list[Outage] = field(default_factory=list)
+    policy: str | None = None  # the epoch of the admission policy when its inbox was last read
 
     @property
     def zone(self) -> ZoneInfo:
@@ -109,6 +119,13 @@ class Setback(BaseModel, frozen=True):
     refusal: Refusal | None = None
 
 
+class FollowUp(BaseModel, frozen=True):
+    """A comment or retry that came after the live run had got its brief, so that another run is owed."""
+
+    by: str
+    retry: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Issue(Mirror):
     origin: Literal["declared", "routine", "agent", "trigger"] = "declared"
@@ -131,6 +148,7 @@ class Issue(Mirror):
     rounds: int = 0  # successful runs that left it unfinished
     question: str | None = None
     setback: Setback | None = None
+    follow_up: FollowUp | None = None
 
     @property
     def finished(self) -> bool:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from kubefirm.rules.approvals.requests import AWAITING
 from kubefirm.rules.billing.outages import UNAVAILABLE
 from kubefirm.rules.work.issues import QUEUED
+from kubefirm.rules.work.stops import STOPPED
 
 _TOO_COMMON = frozenset({QUEUED, "Unassigned", AWAITING})
 # Posted on the Company, and not again on each of its Agents and Issues.
-_COMPANY_ONLY = frozenset({"Suspended", "OutsideWindow", UNAVAILABLE})
+_COMPANY_ONLY = frozenset({"Suspended", STOPPED, "OutsideWindow", UNAVAILABLE})
 
 
 class Event(NamedTuple):

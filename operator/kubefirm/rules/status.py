@@ -12,7 +12,7 @@ from kubefirm.rules.billing.budgets import Account, Accounts, exhaustion
 from kubefirm.rules.entities import Agent, Company, Issue, Run
 from kubefirm.rules.text import decimal, listed, shorten
 from kubefirm.rules.waits import Wait
-from kubefirm.rules.work import agents
+from kubefirm.rules.work import agents, stops
 
 SUMMARY_LIMIT = 1000
 MESSAGE_LIMIT = 600
@@ -43,6 +43,11 @@ def _base_conditions(wait: Wait | None, reason: str = "Active", message: str = "
 def unaccepted(wait: Wait) -> Status:
     """The status of an object that could not be mirrored into a row."""
     return Status(conditions=_base_conditions(wait))
+
+
+def stopped_and_unaccepted(stop: Wait, fault: Wait) -> Status:
+    shown = [condition(name, name == "Waiting", stop.reason, stop.message) for name in ("Ready", "Waiting")]
+    return Status(conditions=[*shown, condition("Stalled", True, fault.reason, fault.message)])
 
 
 def with_conditions(status: Status, more: Sequence[Condition]) -> Status:
@@ -125,7 +130,7 @@ def of_agent(
         active_runs=active_runs,
         state=agent.spec.state,
         revision=agent.revision,
-        next_heartbeat=agent.ticks.next if agent.ticks and agent.spec.state == "active" else None,
+        next_heartbeat=agent.ticks.next if agent.ticks and agent.spec.state == "active" and not agent.stop else None,
         last_run=last_run and _last_run(last_run),
     )
 
@@ -139,6 +144,8 @@ def of_issue(issue: Issue, accounts: Accounts, *, last_run: Run | None) -> Issue
     elif last_run and last_run.live:
         wait, reason = _wait_of(last_run), "Running"
         message = f"Agent {last_run.agent} is working on it in Job {last_run.job_name}."
+    if issue.finished and (stopped := stops.wait("Issue", issue)):  # it still holds for a retry, and for subtasks
+        message = f"{stopped.message}. {message}"
     reason = wait.reason if wait else reason
     account = accounts["issue", issue.id]
     complete, failed = issue.status == "completed", issue.status == "failed"

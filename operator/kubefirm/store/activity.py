@@ -72,4 +72,6 @@ def log_wait_change(tx: Transaction, entity: str, old: Mirror, new: Mirror) -> N
     elif was != now and not old.archived_at:
         action = _BY_SPEC.get(now) or {None: "resumed", "BudgetExhausted": "budget_exhausted"}.get(now, "waiting")
         by = author(new) if (now or was) in _BY_SPEC else CONTROLLER
+        if new.stop:
+            action, by = "stopped", named("human", new.stop.by)
         log(tx, f"{entity}.{action}", new.id, by=by, before={"reason": was}, after={"reason": now})

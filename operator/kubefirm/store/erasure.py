@@ -19,15 +19,16 @@ _DELETED = (
 # What is left of a spec still parses, so that the namespace can be used again.
 _BLANKED = {
     "companies": """name = slug, metadata = '{}', providers = '[]', overruns = '[]', outages = '[]', wait = null,
+                    stop = null,
                     spec = jsonb_build_object('monthlyBudgetUSD', monthly_budget_usd::text),
                     terms = terms #- '{declared,strategy}' #- '{approved,strategy}' #- '{granted,strategy}'
                                   #- '{declared,providers}' #- '{approved,providers}'""",
-    "agents": """name = slug, role = '', system_prompt = null, adapter_config = '{}', wait = null,
+    "agents": """name = slug, role = '', system_prompt = null, adapter_config = '{}', wait = null, stop = null,
                  archived_at = coalesce(archived_at, clock())""",
     "agent_revisions": """spec = '{"role": "(erased)", "adapter": {"type": "shell", "command": "false"}}'""",
     "issues": """title = '(erased)', description = null, metadata = '{}', notes = '{}', question = null, wait = null,
                  setback = jsonb_set(setback - 'refusal' - 'failed_call', '{message}', '"(erased)"'),
-                 dedupe_key = null, archived_at = coalesce(archived_at, clock())""",
+                 dedupe_key = null, stop = null, follow_up = null, archived_at = coalesce(archived_at, clock())""",
     "heartbeat_runs": """brief = null, intent = null, output_summary = null, output_tail = null, error_message = null,
                          failed_call = null""",
     "approvals": """payload = '{}', note = null, outcome = null, closed = true,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from kubefirm.api.oversight import Occasion
 from kubefirm.rules.notifications.deliveries import Delivery
 from kubefirm.rules.notifications.messages import Notification
 from kubefirm.store.database import Transaction, columns
@@ -21,6 +22,12 @@ async def post(tx: Transaction, notices: Iterable[Notification]) -> None:
     )
     if added:
         tx.notify_gateways()
+
+
+async def posted_since(tx: Transaction, event: Occasion, since: datetime) -> bool:
+    sql = """select 1 from notifications
+             where company_id = %(company)s and event = %(event)s and created_at > %(since)s limit 1"""
+    return bool(await tx.fetch(sql, event=event, since=since))
 
 
 async def claim(tx: Transaction) -> list[Delivery]:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
+from kubefirm.store.billing.corrections import CORRECTED_USD
 from kubefirm.store.database import Database, Transaction
 
 Row = dict[str, Any]
@@ -20,13 +21,20 @@ async def ended_runs(tx: Transaction, run_ids: Collection[UUID]) -> list[Row]:
 
 
 async def steps(tx: Transaction, run_id: UUID) -> list[Row]:
-    """In order. A step is written as it ends, and a billed model call's key is the id of its cost event."""
+    """In order. A step is written as it ends, and a billed model call's key is the id of its cost event.
+
+    A call whose gateway died has only that event.
+    """
     return await tx.fetch(
-        """select s.key, s.type, s.name, s.model, s.success, s.created_at as ended_at,
-                  coalesce(s.latency_ms, 0) * interval '1 ms' as took, s.input_tokens, s.output_tokens,
-                  e.cache_read_tokens, e.cache_write_tokens, e.amount_usd, e.provider
-           from steps s left join cost_events e on e.run_id = s.run_id and e.id::text = s.key
-           where s.company_id = %(company)s and s.run_id = %(run)s order by s.sequence""",
+        f"""select coalesce(s.key, e.id::text) as key, coalesce(s.type, 'model') as type, s.name,
+                   coalesce(s.model, e.model) as model, s.success is true as success,
+                   coalesce(s.created_at, e.created_at) as ended_at,
+                   coalesce(s.latency_ms, 0) * interval '1 ms' as took,
+                   s.input_tokens, s.output_tokens, e.cache_read_tokens, e.cache_write_tokens,
+                   coalesce({CORRECTED_USD}, e.amount_usd) as amount_usd, coalesce(s.provider, e.provider) as provider
+            from (select * from steps where company_id = %(company)s and run_id = %(run)s) s
+            full join (select * from cost_events where run_id = %(run)s and corrects is null) e on e.id::text = s.key
+            where s.key is not null or e.estimated order by s.sequence, e.created_at""",
         run=run_id,
     )
 

@@ -9,7 +9,7 @@ from prometheus_client import Counter
 from kubefirm import logs
 from kubefirm.api.agent import AgentSpec
 from kubefirm.rules.entities import Issue, Run
-from kubefirm.rules.work import lifecycle
+from kubefirm.rules.work import inbox, lifecycle
 from kubefirm.rules.work.results import OUTAGE_REASONS, Interruption, Result, final_result
 from kubefirm.store import activity
 from kubefirm.store.approvals import requests
@@ -64,6 +64,7 @@ async def _update_issue(
     )
     if new.question:
         await comments.add(tx, new.id, new.question, by=runs.actor(run), run_id=run.id)
+    new = inbox.followed_up(new)
     await issues.save(tx, [(old, new)], by=actor)
     return new
 

@@ -62,7 +62,7 @@ def run(options: Namespace, client: Client) -> int:
     try:
         issue, tail = _follow(client, name, quiet=bool(options.output))
     except KeyboardInterrupt:
-        output.hint(f"\nissue/{name} continues. To stop it: kubectl delete -n {client.namespace} issue/{name}")
+        output.hint(f"\nissue/{name} continues. To stop it: kubectl firm stop -n {client.namespace} issue/{name}")
         raise
     finally:
         signal.alarm(0)

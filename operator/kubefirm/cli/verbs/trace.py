@@ -12,7 +12,15 @@ from argparse import ArgumentParser, Namespace
 from kubefirm.cli.terminal import output
 from kubefirm.cli.terminal.output import Cell, echo
 from kubefirm.client import Client, Json
-from kubefirm.client.formatting import Styled, colored_status, describe_cause, local_time, run_duration, usd
+from kubefirm.client.formatting import (
+    Styled,
+    colored_status,
+    describe_cause,
+    describe_step,
+    local_time,
+    run_duration,
+    usd,
+)
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -74,14 +82,14 @@ def _print_steps(trace: Json) -> None:
 
     def row(number: int, step: Json) -> list[Cell]:
         text = " ".join(_message_text(messages[digest]) for digest in step["output"] if digest in messages)
-        result = Styled(step["error"] or "failed", "red") if not step["success"] else text[:200]
+        result = text[:200] if step["success"] else describe_step(step)
         tokens = [None if count is None else f"{count:,}" for count in (step["inputTokens"], step["outputTokens"])]
         latency = None if step["latencyMs"] is None else f"{step['latencyMs']:,}ms"
         cost = ("~" if step["estimated"] else "") + usd(step["costUSD"])
-        return [number, step["type"], step["model"] or step["name"], *tokens, latency, cost, result]
+        return [number, step["type"], step["model"] or step["name"], step["provider"], *tokens, latency, cost, result]
 
     if trace["steps"]:
         echo()
-        headings = ("STEP", "TYPE", "NAME", "IN", "OUT", "LATENCY", "COST", "RESULT")
+        headings = ("STEP", "TYPE", "NAME", "PROVIDER", "IN", "OUT", "LATENCY", "COST", "RESULT")
         rows = (row(number, step) for number, step in enumerate(trace["steps"], 1))
         output.table(headings, rows, right=("STEP", "IN", "OUT", "LATENCY", "COST"))

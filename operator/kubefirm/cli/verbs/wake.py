@@ -8,7 +8,7 @@ Examples:
 from argparse import ArgumentParser, Namespace
 
 from kubefirm.cli import argument_types
-from kubefirm.cli.terminal.inbox import send_to_inbox
+from kubefirm.cli.terminal.inbox import report, send_to_inbox
 from kubefirm.client import Client, UserError
 
 FORMATS = ()
@@ -25,4 +25,4 @@ def run(options: Namespace, client: Client) -> None:
     phase = client.get(kind, name).get("status", {}).get("phase")
     if phase in ("completed", "failed"):
         raise UserError(f"issue/{name} has {phase}. To run it again: kubectl firm retry {name}")
-    send_to_inbox(client, kind, name, "wake", done="woken")
+    report(client, kind, name, send_to_inbox(client, kind, name, "wake"), done="woken")

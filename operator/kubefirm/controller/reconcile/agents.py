@@ -22,6 +22,7 @@ from kubefirm.rules.notifications import messages
 from kubefirm.rules.waits import Wait, stalled
 from kubefirm.rules.work import agents as rules
 from kubefirm.rules.work import lifecycle, schedule, secrets
+from kubefirm.rules.work.inbox import Answer
 from kubefirm.store import outbox
 from kubefirm.store.billing import ledger, model_checks, outages
 from kubefirm.store.database import Transaction
@@ -53,17 +54,27 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
     assessed, ticks = [], []
     for name, agent in mirrored.items():
         agent = replace(agent, archived_at=tx.now) if name in changes.deleted else agent
+        agent = approvals.stop_or_resume(name, agent)
+        effects.statuses |= context.status_of_invalid(AGENT, agent, changes.faults.get(name))
         agent, due, bad_schedule = _advance_schedule(agent, company, now=tx.now)
         fault = bad_schedule if agent.terms.hired else requests.hire_wait(name, approvals.of(name))
         fault = changes.faults.get(name) or fault
         wait = rules.wait(agent, company, chart=chart, directory=context.secrets, fault=fault, now=tx.now)
-        if (old := stored.get(name)) and not old.archived_at and old.revision == agent.revision:
+        if (
+            (old := stored.get(name))
+            and not old.archived_at
+            and (old.revision, old.stop) == (agent.revision, agent.stop)
+        ):
             wait = secrets.last_known(wait, old.wait)
         manager = entries.get(agent.spec.reports_to or "")
         assessed.append(replace(agent, wait=wait, reports_to=manager.id if manager else None))
-        woken_by = next((item.by for item in approvals.inbox[name] if item.verb == "wake"), None)
-        if (due or woken_by) and not any(found and found.stops_runs for found in (wait, company.wait)):
-            ticks.append(Tick(agent, due or tx.now, woken_by))
+        wakes = [item for item in approvals.inbox[name] if item.verb == "wake"]
+        if halt := next((found for found in (wait, company.wait) if found and found.stops_runs), None):
+            for item in wakes:
+                refusal = f"Its ticks are skipped ({halt.reason}). Wake it again once that has ended."
+                approvals.answer(agent, item, Answer(refusal, refused=True))
+        elif due or wakes:
+            ticks.append(Tick(agent, due or tx.now, wakes[0].by if wakes else None))
         if agent.ticks:
             effects.requeue([(AGENT.name, name)], at=agent.ticks.next)
         if agent.source is None:
@@ -74,7 +85,16 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
     effects += await probes.hasten(tx, company, [agent for agent in assessed if approvals.was_woken(agent.slug)])
     # A deleted Agent's runs stop in this transaction. By the next one, a new Agent may have its name.
     orphaned = await runs.issues_in_progress(tx, [stored[name].id for name in changes.deleted])
-    effects.reconcile_next += [(ISSUE.name, name) for name in (*orphaned, *await _fire(tx, ticks))]
+    started = await _fire(tx, ticks)
+    effects.reconcile_next += [(ISSUE.name, name) for name in (*orphaned, *started)]
+    if woken := [tick for tick in ticks if tick.woken_by]:
+        # An Issue that was applied or resumed just before the wake does not wait for a tick until it is reconciled.
+        unseen = [
+            cached for cached in context.cache.all(ISSUE, context.namespace) if '"phase"' not in cached.status_json
+        ]
+        effects.reconcile_next += [(ISSUE.name, cached.name) for cached in unseen]
+        effects.reconcile_next += await agents.dependents(tx, [tick.agent.slug for tick in woken])
+        effects.reports.append(partial(_finish_wakes, tx, company, woken, started, approvals))
     effects.reports.append(partial(_report, context, company, assessed, approvals))
     return effects
 
@@ -159,6 +179,25 @@ async def _report(
     return effects
 
 
+async def _finish_wakes(
+    tx: Transaction, company: Company, woken: Sequence[Tick], started: Collection[str], approvals: ApprovalSet
+) -> Effects:
+    """Releases the Issues that came with the wakes, and answers each wake that found nothing to start."""
+    effects, busy = Effects(), {issue.assignee for issue in (await issues.load(tx, started)).values()}
+    for agent, _, person in woken:
+        admitted = await issues.admit(tx, [agent.slug], woken_by=person)
+        effects.requeue((ISSUE.name, name) for name in admitted)
+        if admitted or agent.slug in busy or rules.outage(agent, company):
+            continue
+        message = "None of its Issues waits for a tick."
+        if agent.spec.routine:
+            message += " Its last routine is unfinished, or was filed in this same minute."
+        for item in approvals.inbox[agent.slug]:
+            if item.verb == "wake":
+                approvals.answer(agent, item, Answer(message))
+    return effects
+
+
 async def _fire(tx: Transaction, ticks: Sequence[Tick]) -> list[str]:
     """Files routines, and returns the Issues that may now start. The next ticks commit with it, so none repeats."""
     if not ticks:
@@ -174,7 +213,7 @@ async def _fire(tx: Transaction, ticks: Sequence[Tick]) -> list[str]:
             routines[issue.slug] = (None, issue, spec)
     taken = await issues.load(tx, routines.keys())
     await issues.mirror(tx, [routine for slug, routine in routines.items() if slug not in taken])
-    woken = list(routines)
+    woken = [slug for slug in routines if slug not in taken]
     for person in {tick.woken_by for tick in ticks}:
         woken += await issues.admit(tx, [tick.agent.slug for tick in ticks if tick.woken_by == person], woken_by=person)
     return woken

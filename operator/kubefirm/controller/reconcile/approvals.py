@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 from uuid import UUID
 
 from kubefirm.api.fields import Model, span
-from kubefirm.api.kinds import Kind
+from kubefirm.api.kinds import ISSUE, Kind
 from kubefirm.api.oversight import Action
 from kubefirm.api.status import Condition, InboxItem
 from kubefirm.controller.reconcile.context import ReconcileContext
@@ -17,6 +17,9 @@ from kubefirm.rules.approvals import requests as rules
 from kubefirm.rules.approvals.requests import Approval
 from kubefirm.rules.entities import Company, Mirror
 from kubefirm.rules.notifications import messages
+from kubefirm.rules.text import outline
+from kubefirm.rules.work import stops
+from kubefirm.rules.work.inbox import Answer
 from kubefirm.store import activity, outbox
 from kubefirm.store.approvals import requests
 from kubefirm.store.work import comments
@@ -33,6 +36,7 @@ class ApprovalSet:
         self._current: dict[UUID, Approval] = {}
         self._effects = Effects()
         self.inbox: dict[str, list[InboxItem]] = defaultdict(list)
+        self.shown_finished: set[str] = set()  # the Issues whose status said that they had ended when their items came
 
     async def open(self, names: Collection[str], rows: Mapping[str, Mirror]) -> Self:
         decisions = {name: await self._receive(name, row) for name, row in rows.items()}
@@ -51,6 +55,8 @@ class ApprovalSet:
         if (inputs := self._context.status_inputs.pop(row.source.uid, None)) is None:
             return ()
         self._effects.stored_inputs[row.source.uid] = inputs.keys
+        if inputs.shown_finished:
+            self.shown_finished.add(name)
         for item in await comments.receive(tx, row.source.uid, inputs.inbox):
             if self._context.policy_epoch is None:
                 item = item.model_copy(update={"by": f"unverified:{item.by}"})
@@ -59,8 +65,21 @@ class ApprovalSet:
                 await requests.annotate(tx, item, subject=(self._kind.name, name))
             elif item.verb != "comment":
                 action = f"{self._kind.name.lower()}.{item.verb}_requested"
-                activity.log(tx, action, row.id, by=activity.named("human", item.by))
+                reason = outline({"reason": item.text}) if item.text else None
+                activity.log(tx, action, row.id, by=activity.named("human", item.by), after=reason)
         return inputs.decisions
+
+    def answer(self, row: Mirror, item: InboxItem, answer: Answer) -> None:
+        """Records why an item changed nothing. The plugin reads it there, and prints it."""
+        after = {"item": item.id, "verb": item.verb, "by": item.by, **answer._asdict()}
+        activity.log(self._context.tx, f"{self._kind.name.lower()}.request_answered", row.id, after=after)
+
+    def stop_or_resume(self, name: str, row: Row) -> Row:
+        for item in self.inbox.get(name, ()):
+            if item.verb == "resume" and row.stop is None:
+                self.answer(row, item, Answer(f"Nobody has stopped this {self._kind.name}."))
+            row = replace(row, stop=stops.after(row.stop, item, now=self._now))
+        return row
 
     def _decide(self, name: str, decisions: Collection[Condition]) -> None:
         """A decision counts only if the admission policy has been in force ever since the request was shown."""
@@ -102,7 +121,10 @@ class ApprovalSet:
     def ask(self, name: str, row: Mirror, asks: Mapping[Action, dict[str, Any]]) -> None:
         """Sets the requests for the row's own edits. A rejected request stays rejected until someone retries."""
         wanted = {} if row.archived_at else dict(asks)
-        again = any(item.verb == "retry" for item in self.inbox.get(name, ()))
+        again = [item for item in self.inbox.get(name, ()) if item.verb == "retry"]
+        if self._kind is not ISSUE and not any(a.status in ("rejected", "expired") for a in self.of(name)):
+            for item in again:
+                self.answer(row, item, Answer("It has no rejected or expired request to ask again."))
         for approval in self.of(name):
             if approval.run_id or approval.closed:
                 continue

@@ -82,7 +82,8 @@ async def _adopt(
         if binding.stale:
             await bindings.void_restored_approvals(tx)
         by = activity.named("human", adoption.by)
-        activity.log(tx, "company.adopted", tx.company_id, by=by, after={"fresh": adoption.fresh})
+        restored = {"restored": True} if binding.stale else {}  # corrections of earlier costs depend on it
+        activity.log(tx, "company.adopted", tx.company_id, by=by, after={"fresh": adoption.fresh, **restored})
         if adoption.fresh:
             outcome += f" The old history is kept as {await bindings.rename_history(tx)}."
         else:

@@ -6,7 +6,7 @@ from functools import partial
 from kubefirm.api.company import CompanySpec
 from kubefirm.api.kinds import AGENT, COMPANY, ISSUE
 from kubefirm.api.status import Condition
-from kubefirm.controller.reconcile import probes
+from kubefirm.controller.reconcile import corrections, probes
 from kubefirm.controller.reconcile.approvals import ApprovalSet
 from kubefirm.controller.reconcile.context import ReconcileContext
 from kubefirm.controller.reconcile.effects import THE_COMPANY, Effects, Subject
@@ -14,14 +14,17 @@ from kubefirm.controller.runtime.cache import CachedObject, InvalidSpec
 from kubefirm.rules import status
 from kubefirm.rules.approvals import gated_fields, grants
 from kubefirm.rules.billing import routing
+from kubefirm.rules.billing.budgets import Account
 from kubefirm.rules.billing.outages import after_edit
 from kubefirm.rules.entities import Company, Source
-from kubefirm.rules.notifications import messages
+from kubefirm.rules.notifications import messages, pace
 from kubefirm.rules.work import companies as rules
 from kubefirm.rules.work import secrets
 from kubefirm.settings import ControllerSettings
 from kubefirm.store import activity, outbox
 from kubefirm.store.billing import ledger, outages
+from kubefirm.store.database import Transaction
+from kubefirm.store.history import costs
 from kubefirm.store.work import companies
 
 _NAME = THE_COMPANY[1]
@@ -53,7 +56,10 @@ async def reconcile(context: ReconcileContext, *, full: bool) -> tuple[Company |
         approvals = await ApprovalSet(context, COMPANY).open([_NAME], {_NAME: company})
         company = await _mirror(context, old, company, approvals)
         effects += await approvals.close(company)
+        effects += await corrections.apply(context, company, approvals)
+        company = replace(approvals.stop_or_resume(_NAME, company), policy=context.policy_epoch)
         conditions = approvals.conditions(_NAME)
+    effects.statuses |= context.status_of_invalid(COMPANY, company, fault)
     if company.source and not company.archived_at and context.cache.is_deleted(company.source.uid):
         company = replace(company, archived_at=tx.now)
     if (full or edited) and (next_expiry := await ledger.expire(tx)):
@@ -133,4 +139,15 @@ async def _report(context: ReconcileContext, company: Company, approvals: list[C
     )
     failing = status.of_notifications(await outbox.failing(tx)) if company.spec.notifications else []
     await outbox.post(tx, [*messages.of_budgets(accounts.values()), *messages.of_outages(company.outages)])
+    await _watch_pace(tx, company, accounts["company", company.id])
     return Effects(statuses=context.status_for(COMPANY, company, projection, approvals + failing))
+
+
+async def _watch_pace(tx: Transaction, company: Company, month: Account) -> None:
+    """It needs no timer, because all spend refreshes the Company's status."""
+    if not company.spec.notifications or month.spent < pace.LEAST_USD:
+        return
+    per_day = await costs.per_day(tx, first=tx.today - pace.WINDOW)
+    surge = pace.surge(per_day, budget=company.spec.monthly_budget_usd, today=tx.today)
+    if surge and not await outbox.posted_since(tx, "spend.unusual", tx.now - pace.QUIET_PERIOD):
+        await outbox.post(tx, [messages.of_surge(surge, company, await costs.top_spenders(tx, most=3), today=tx.today)])

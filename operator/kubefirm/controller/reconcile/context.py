@@ -13,7 +13,7 @@ from kubefirm.rules import status
 from kubefirm.rules.approvals.status_inputs import StatusInputs
 from kubefirm.rules.entities import Mirror, Source
 from kubefirm.rules.waits import Wait
-from kubefirm.rules.work import secrets
+from kubefirm.rules.work import secrets, stops
 from kubefirm.settings import ControllerSettings
 from kubefirm.store.database import Transaction
 
@@ -59,6 +59,11 @@ class ReconcileContext:
                     changes.faults[name] = error.wait
                     effects.statuses[cached] = status.unaccepted(error.wait)
         return changes, effects
+
+    def status_of_invalid(self, kind: Kind[Model], row: Mirror, fault: Wait | None) -> dict[CachedObject, Status]:
+        """A stop shows even while the latest spec cannot be mirrored."""
+        cached, stop = self.cache.get(kind, self.namespace, row.slug), stops.wait(kind.name, row)
+        return {cached: status.stopped_and_unaccepted(stop, fault)} if cached and stop and fault else {}
 
     def status_for(
         self, kind: Kind[Model], row: Mirror, projection: Status, conditions: Sequence[Condition]

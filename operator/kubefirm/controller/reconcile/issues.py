@@ -16,8 +16,8 @@ from kubefirm.rules.billing.outages import UNAVAILABLE
 from kubefirm.rules.entities import Agent, Company, Issue, Run, Source
 from kubefirm.rules.notifications import messages
 from kubefirm.rules.waits import Wait
+from kubefirm.rules.work import inbox, lifecycle
 from kubefirm.rules.work import issues as rules
-from kubefirm.rules.work import lifecycle
 from kubefirm.rules.work.issues import Relatives, Situation
 from kubefirm.store import activity, outbox
 from kubefirm.store.billing import ledger
@@ -38,10 +38,12 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
     declared = stored | {new.slug: new for _, new, _ in edits}
     approvals = await ApprovalSet(context, ISSUE).open(names, declared)
     assignees = await agents.load(tx, {issue.assignee for issue in declared.values() if issue.assignee})
+    last_runs = await runs.latest(tx, "issue_id", [issue.id for issue in stored.values()])
     mirrored = {}
     for name, issue in declared.items():
         issue = replace(issue, archived_at=tx.now) if name in changes.deleted else issue
-        issue = await _apply_inbox(tx, company, issue, approvals)
+        issue = await _apply_inbox(tx, company, issue, last_runs.get(issue.id), approvals)
+        effects.statuses |= context.status_of_invalid(ISSUE, issue, changes.faults.get(name))
         mirrored[name] = lifecycle.after_edits(issue, assignees.get(issue.assignee or ""), company)
     await issues.save(tx, [(declared[name], issue) for name, issue in mirrored.items()])
     effects += await approvals.close(company)
@@ -50,7 +52,6 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
 
     unblocked = any(old and old.blocked_by and old.blocked_by != new.blocked_by for old, new, _ in edits)
     situation = await _load_situation(tx, company, mirrored, assignees, unblocked=unblocked)
-    last_runs = await runs.latest(tx, "issue_id", [issue.id for issue in stored.values()])
     assessed = []
     for name, issue in mirrored.items():
         last_run, approval = last_runs.get(issue.id), requests.issue_wait(approvals.of(name))
@@ -87,12 +88,19 @@ def _declared(context: ReconcileContext, old: Issue | None, name: str, spec: Iss
     return lifecycle.already_completed(issue, spec, now=context.tx.now) if lost else issue
 
 
-async def _apply_inbox(tx: Transaction, company: Company, issue: Issue, approvals: ApprovalSet) -> Issue:
+async def _apply_inbox(
+    tx: Transaction, company: Company, issue: Issue, last_run: Run | None, approvals: ApprovalSet
+) -> Issue:
     """Applies people's comments, requests and decisions."""
+    # A gateway of the previous release ends a run without looking for a follow-up.
+    issue = approvals.stop_or_resume(issue.slug, inbox.followed_up(issue))
+    briefed, shown_finished = bool(last_run and last_run.started_at), issue.slug in approvals.shown_finished
     for item in approvals.inbox[issue.slug]:
         if item.verb == "comment" and item.text:
             await comments.add(tx, issue.id, item.text, by=activity.named("human", item.by))
-        issue = lifecycle.on_request(issue, item)
+        issue, answer = inbox.applied(issue, item, briefed=briefed, shown_finished=shown_finished)
+        if answer:
+            approvals.answer(issue, item, answer)
     issue, asks = grants.reviewed_issue(approvals.carry_out(issue.slug, issue), company.spec.approvals.require_for)
     approvals.ask(issue.slug, issue, asks)
     # Not for one that an adoption has archived: its requests go on once it is applied again.
@@ -106,7 +114,12 @@ def _awaits_provider(issue: Issue) -> bool:
 
 
 def _affects_subtasks(old: Issue, new: Issue) -> bool:
-    return (old.archived_at, old.budget_usd, old.extra) != (new.archived_at, new.budget_usd, new.extra)
+    return (old.archived_at, old.budget_usd, old.extra, old.stop) != (
+        new.archived_at,
+        new.budget_usd,
+        new.extra,
+        new.stop,
+    )
 
 
 async def _load_situation(

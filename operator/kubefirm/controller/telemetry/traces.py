@@ -85,7 +85,7 @@ class Traces:
 
     def _span(
         self,
-        subject: str,
+        subject: str | None,
         attributes: Mapping[str, Any],
         began: datetime,
         ended: datetime,
@@ -94,7 +94,7 @@ class Traces:
         parent: Span | None = None,
     ) -> Span:
         span = self._tracer.start_span(
-            f"{attributes['gen_ai.operation.name']} {subject}",
+            f"{attributes['gen_ai.operation.name']} {subject or ''}".rstrip(),  # a refused call may name no model
             context=set_span_in_context(parent) if parent else None,
             kind=SpanKind.CLIENT if "gen_ai.request.model" in attributes else SpanKind.INTERNAL,
             attributes={

@@ -22,6 +22,7 @@ ROUTES: dict[str, Endpoint] = {
     "conversations": view(runs.conversations, issues.IssueItemsQuery),
     "costs": view(costs.totals, costs.CostsQuery),
     "documents": Endpoint(documents.list_documents, knowledge.DocumentsQuery),
+    "estimates": view(costs.estimates, costs.EstimatesQuery),
     "ingest": Endpoint(documents.ingest, documents.DocumentQuery, "POST", INGESTER_ACCOUNT),
     "ingested": Endpoint(documents.remove, documents.DocumentQuery, "DELETE", INGESTER_ACCOUNT),
     "issue": view(issues.get_issue, issues.IssueQuery),

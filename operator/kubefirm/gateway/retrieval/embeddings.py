@@ -108,6 +108,8 @@ class ProviderEmbeddings:
             company, agent = await company_and_agent(tx, run) if run else (await companies.load(tx), None)
         if company is None or company.archived_at:
             raise HttpError(409, "CompanyDeleted", "The Company is deleted, so it makes no paid calls.")
+        if company.stop and not run:
+            raise HttpError(409, "Stopped", "The Company is stopped, so it makes no paid calls.")
         if company.spec.suspend and not run:
             raise HttpError(409, "Suspended", "The Company is suspended, so it makes no paid calls.")
         return company, revision_of(company, agent)

@@ -9,6 +9,7 @@ from kubefirm.api.status import Condition, InboxItem
 class StatusInputs(NamedTuple):
     decisions: tuple[Condition, ...] = ()
     inbox: tuple[InboxItem, ...] = ()
+    shown_finished: bool = False  # whoever wrote these items could see that the Issue had ended
 
     @property
     def keys(self) -> frozenset[str]:
@@ -22,10 +23,14 @@ def _is_decision(condition: Mapping[str, Any]) -> bool:
     return "request" in condition and condition["status"] != "Unknown"
 
 
+def _is_finished(status: Mapping[str, Any]) -> bool:
+    return status.get("phase") in ("completed", "failed")
+
+
 def read(status: Mapping[str, Any]) -> StatusInputs:
     decisions = tuple(Condition.model_validate(item) for item in status.get("conditions", ()) if _is_decision(item))
     inbox = tuple(InboxItem.model_validate(item) for item in status.get("inbox", ()))
-    return StatusInputs(decisions, inbox) if decisions or inbox else NONE
+    return StatusInputs(decisions, inbox, _is_finished(status)) if decisions or inbox else NONE
 
 
 def kept(new: dict[str, Any], previous: Mapping[str, Any], *, committed: frozenset[str]) -> dict[str, Any]:
@@ -37,4 +42,7 @@ def kept(new: dict[str, Any], previous: Mapping[str, Any], *, committed: frozens
     }
     conditions = [unread.pop(item["type"], item) for item in new["conditions"]]
     inbox = [item for item in previous.get("inbox", ()) if f"item/{item['id']}" not in committed]
+    # An Issue does not show as ended while an earlier item is unread, or that item would seem to have come too late.
+    if inbox and _is_finished(new) and not _is_finished(previous):
+        return {**previous, "inbox": inbox}
     return new | {"conditions": [*conditions, *unread.values()], "inbox": inbox}

@@ -92,8 +92,8 @@ class Refusal(BaseModel, frozen=True):
         return HELD if self.crowded else self.account.reason
 
     def stands(self, accounts: Accounts) -> bool:
-        """A refusal applies until the limit is raised, or its month or day ends."""
+        """A refusal applies until the limit is raised, its month or day ends, or a correction gives money back."""
         then, now = self.account, accounts.get((self.account.scope, self.account.subject_id))
         if now is None or now.ceiling is None or then.ceiling is None:
             return False
-        return now.period == then.period and now.ceiling <= then.ceiling
+        return now.period == then.period and now.ceiling <= then.ceiling and now.spent >= then.spent

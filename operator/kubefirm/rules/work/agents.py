@@ -13,7 +13,7 @@ from kubefirm.rules.billing.budgets import Accounts, Scope, exhaustion
 from kubefirm.rules.billing.outages import Outage
 from kubefirm.rules.entities import Agent, Company
 from kubefirm.rules.waits import Wait, missing, stalled
-from kubefirm.rules.work import secrets
+from kubefirm.rules.work import secrets, stops
 
 
 def wait(
@@ -29,6 +29,8 @@ def wait(
     spec, name = agent.spec, f"Agent {agent.slug}"
     if agent.archived_at:
         return not_found(agent.slug)
+    if stopped := stops.wait("Agent", agent):
+        return stopped
     if spec.state != "active":
         return Wait(reason=spec.state.capitalize(), message=f"{name} is {spec.state}.", stops_runs=True)
     if fault:

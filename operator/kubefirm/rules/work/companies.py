@@ -8,7 +8,7 @@ from kubefirm.rules.billing.budgets import Accounts, exhaustion
 from kubefirm.rules.entities import Company
 from kubefirm.rules.text import listed
 from kubefirm.rules.waits import Wait, missing, stalled
-from kubefirm.rules.work import schedule
+from kubefirm.rules.work import schedule, stops
 
 NO_COMPANY = missing("CompanyNotFound", "This namespace has no Company that is in force.", stops_runs=True)
 IN_RELEASE_NAMESPACE = stalled(
@@ -24,6 +24,8 @@ def wait(company: Company, accounts: Accounts, *, fault: Wait | None, now: datet
     spec, name = company.spec, f"Company {company.slug}"
     if company.archived_at:
         return NO_COMPANY
+    if stopped := stops.wait("Company", company):
+        return stopped
     if spec.suspend:
         return Wait(reason="Suspended", message=f"{name} is suspended.", stops_runs=True)
     if found := fault or _fault(company) or exhaustion(accounts.get(("company", company.id))):

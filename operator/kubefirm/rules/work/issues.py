@@ -14,7 +14,7 @@ from kubefirm.rules.billing.outages import UNAVAILABLE
 from kubefirm.rules.entities import Agent, Company, Issue, Run
 from kubefirm.rules.text import listed, shorten
 from kubefirm.rules.waits import Wait, blocked, missing, stalled
-from kubefirm.rules.work import agents, schedule
+from kubefirm.rules.work import agents, schedule, stops
 from kubefirm.rules.work.results import Interruption, Result, cancellation, failure
 
 MAX_DEPTH = 32
@@ -86,6 +86,9 @@ def wait(issue: Issue, situation: Situation, *, fault: Wait | None = None, appro
 
     if issue.archived_at:
         return Wait(reason="Deleted", message=f"Issue {issue.slug} was deleted.", stops_runs=True)
+    # Also of a deleted ancestor, which a GitOps tool may be about to create again.
+    if stopped := next(filter(None, (stops.wait("Issue", relative) for relative in lineage)), None):
+        return stopped
     if suspended := next((relative for relative in lineage if relative.suspended and not relative.archived_at), None):
         return Wait(reason="Suspended", message=f"Issue {suspended.slug} is suspended.", stops_runs=True)
     if stop := next((found for found in above if found.stops_runs), None):

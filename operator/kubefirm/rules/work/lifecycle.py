@@ -10,7 +10,6 @@ from uuid import uuid4
 from kubefirm.api.agent import AgentSpec
 from kubefirm.api.fields import span
 from kubefirm.api.issue import IssueSpec
-from kubefirm.api.status import InboxItem
 from kubefirm.rules.approvals import gated_fields
 from kubefirm.rules.billing import outages
 from kubefirm.rules.billing.budgets import Refusal
@@ -53,7 +52,7 @@ def declared(before: Issue | None, slug: str, spec: IssueSpec, source: Source | 
 
     reworded = any(before.source.outline.get(key) != source.outline.get(key) for key in ("title", "description"))
     if before.status == "completed" and reworded and source.uid != before.source.uid:
-        return declared(None, slug, spec, source)
+        return replace(declared(None, slug, spec, source), stop=before.stop)
     unseen = [value for value in reruns if value not in before.reruns]
     issue = replace(issue, archived_at=None, reruns=[*before.reruns, *unseen])
     if spec.parent != before.parent:  # only by being created again
@@ -85,7 +84,9 @@ def filed(slug: str, spec: IssueSpec, origin: Literal["routine", "agent", "trigg
 
 
 def expiry(issue: Issue, company: Company) -> datetime | None:
-    """When the object of a filed Issue is due to be pruned."""
+    """When the object of a filed Issue is due to be pruned. A stopped one is kept, so that it can be resumed."""
+    if issue.stop:
+        return None
     return issue.finished_at and issue.finished_at + span(company.spec.issue_ttl)
 
 
@@ -103,20 +104,6 @@ def _reruns(spec: IssueSpec) -> list[str]:
 
 def reopened(issue: Issue) -> Issue:
     return replace(issue, status="open", finished_at=None, attempts=0, rounds=0, setback=None, question=None)
-
-
-def on_request(issue: Issue, item: InboxItem) -> Issue:
-    """What a person's comment, wake or retry does to an Issue that has no live run."""
-    if issue.status == "in_progress" or item.verb == "note":
-        return issue
-    if item.verb == "comment":
-        return replace(issue, question=None, requested_by=item.by) if issue.question else issue
-    if item.verb == "retry":
-        issue = reopened(issue)
-    elif issue.finished:
-        return issue
-    setback = None if issue.setback and issue.setback.retry_at else issue.setback
-    return replace(issue, admitted=True, question=None, setback=setback, trigger="user", requested_by=item.by)
 
 
 def abandoned(issue: Issue, wait: Wait, *, now: datetime) -> Issue:

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from kubefirm.api.status import RunStatus
+from kubefirm.store.billing.corrections import CORRECTED_USD
 from kubefirm.store.database import Transaction
 from kubefirm.store.history import agents
 from kubefirm.store.history.issues import CURRENT, IssueItemsQuery
@@ -14,6 +15,37 @@ _COLUMNS = """r.id, (select slug from agents where id = r.agent_id) as agent,
     (select slug from issues where id = r.issue_id) as issue, r.status, r.attempt, r.triggered_by, r.requested_by,
     r.agent_version as revision, r.job_name as job, r.created_at, r.started_at, r.completed_at, r.tokens_used as tokens,
     r.cost_usd, r.reason, r.error_message as message, r.wait"""
+
+# A step is written when its call has ended. Until then, or if its gateway dies first, the ledger knows of the call.
+_STEPS = f"""
+    with events as (
+        select e.*, {CORRECTED_USD} as corrected_usd from cost_events e where e.run_id = %(run)s and e.corrects is null
+    )
+    select coalesce(s.key, e.id::text) as id, s.sequence, coalesce(s.created_at, e.created_at) as created_at,
+           coalesce(s.type, 'model') as type, coalesce(s.name, 'call') as name, coalesce(s.model, e.model) as model,
+           coalesce(s.provider, e.provider) as provider,
+           case when s.success then 'succeeded' when starts_with(s.key, 'refused-') then 'refused'
+                when not s.success then 'failed' when e.reported then 'reported' when e.estimated then 'lost'
+                else 'unrecorded' end as state,
+           s.error, coalesce(s.input, '{{}}') as input, coalesce(s.output, '{{}}') as output,
+           case when s.key is null and not (e.estimated or e.reported) then e.input_tokens
+                else s.input_tokens end as input_tokens,
+           case when s.key is null and not (e.estimated or e.reported) then e.output_tokens
+                else s.output_tokens end as output_tokens,
+           s.latency_ms::bigint, s.success, coalesce(e.corrected_usd, e.amount_usd) as cost_usd,
+           e.estimated and e.corrected_usd is null as estimated, null::numeric as held_usd
+    from (select * from steps where run_id = %(run)s) s full join events e on e.id::text = s.key
+    union all
+    select h.id::text, null, coalesce(h.taken_at, h.deadline), 'model', 'call', h.model, h.provider,
+           case when h.ended_at is null then 'in_flight' else 'lost' end, null, '{{}}', '{{}}', null, null,
+           (extract(epoch from coalesce(h.ended_at, clock()) - h.taken_at) * 1000)::bigint,
+           null, null, null, h.amount_usd
+    from holds h where h.company_id = %(company)s and h.run_id = %(run)s
+      and not exists (select from steps s where (s.run_id, s.key) = (h.run_id, h.id::text))
+    union all
+    select 'waiting', null, clock(), 'model', 'call', null, null, 'waiting', r.wait ->> 'message', '{{}}', '{{}}',
+           null, null, null, null, null, null, null
+    from heartbeat_runs r where r.id = %(run)s and r.status = 'running' and r.wait is not null"""
 
 
 class RunsQuery(PagedQuery, frozen=True):
@@ -99,14 +131,15 @@ async def log(tx: Transaction, query: RunQuery) -> Json:
 
 
 async def steps(tx: Transaction, query: StepsQuery) -> Json:
-    """`input` and `output` are the digests of messages."""
+    """`input` and `output` are the digests of messages. A call that has no step of its own has no `sequence`."""
     return await page(
         tx,
         query,
-        """s.sequence, s.created_at, s.type, s.name, s.model, s.input, s.output, s.input_tokens, s.output_tokens,
-           s.latency_ms, s.success, s.error, e.amount_usd as cost_usd, e.estimated""",
-        """steps s left join cost_events e on e.run_id = s.run_id and e.id::text = s.key where s.run_id = %(run)s""",
-        key=("s.sequence",),
+        """id, sequence, created_at, type, name, model, provider, state, input, output, input_tokens, output_tokens,
+           latency_ms, success, error, cost_usd, estimated, held_usd""",
+        f"""(select *, coalesce(sequence, max(sequence) over (order by created_at), 0) as place
+             from ({_STEPS}) every) s where true""",
+        key=("s.place", "s.created_at", "s.id"),
         descending=False,
         where={"since": "s.sequence > %(since)s"},
     )

@@ -9,7 +9,7 @@ from kubefirm.rules.entities import Agent, Run
 from kubefirm.store import activity
 from kubefirm.store.database import Transaction
 
-_STATE = ("id", "reports_to", "ticks", "wait", "archived_at")
+_STATE = ("id", "reports_to", "ticks", "wait", "archived_at", "stop")
 
 
 class ChartEntry(NamedTuple):
@@ -23,7 +23,7 @@ async def load(tx: Transaction, slugs: Collection[str]) -> dict[str, Agent]:
     rows = await tx.load(
         Agent,
         """select a.id, a.slug, a.archived_at, a.source, a.wait, a.revision, a.reports_to, a.ticks, a.origin, a.terms,
-                  a.extra, r.spec
+                  a.extra, a.stop, r.spec
            from agents a
            join agent_revisions r on (r.company_id, r.agent_id, r.version) = (a.company_id, a.id, a.revision)
            where a.company_id = %(company)s and a.slug = any (%(slugs)s)""",
@@ -100,7 +100,8 @@ async def mirror(tx: Transaction, changes: Sequence[tuple[Agent | None, Agent]])
 async def save(tx: Transaction, changes: Sequence[tuple[Agent, Agent]]) -> None:
     changes = [(old, new) for old, new in changes if old != new]
     await tx.each(
-        """update agents a set (reports_to, ticks, wait, archived_at) = (n.reports_to, n.ticks, n.wait, n.archived_at)
+        """update agents a set (reports_to, ticks, wait, archived_at, stop)
+                             = (n.reports_to, n.ticks, n.wait, n.archived_at, n.stop)
            from jsonb_populate_recordset(null::agents, %(rows)s) n where a.id = n.id""",
         [{name: getattr(new, name) for name in _STATE} for _, new in changes],
     )

@@ -91,11 +91,14 @@ async def models(tx: Transaction, provider: str) -> list[str]:
 
 async def save(tx: Transaction, old: Company, new: Company) -> None:
     await tx.fetch(
-        """update companies set wait = %(wait)s, assessed_on = %(day)s, archived_at = %(archived)s
+        """update companies set wait = %(wait)s, assessed_on = %(day)s, archived_at = %(archived)s, stop = %(stop)s,
+                                policy = %(policy)s
            where id = %(company)s""",
         wait=new.wait,
         day=new.assessed_on,
         archived=new.archived_at,
+        stop=new.stop,
+        policy=new.policy,
     )
     activity.log_wait_change(tx, "company", old, new)
 

@@ -13,7 +13,7 @@ from kubefirm.store import activity, outbox
 from kubefirm.store.database import Transaction
 
 _STATE = """archived_at, wait, assigned_agent_id, parent_id, status, finished_at, attempts, rounds, trigger, admitted,
-            requested_by, setback, question, terms, extra, budget_usd, reruns"""
+            requested_by, setback, question, terms, extra, budget_usd, reruns, stop, follow_up"""
 _DECLARED = "source, assignee, parent, blocked_by, suspended"
 _FIXED = "id, slug, origin, filed_by, dedupe_key"
 # Without the text, which only briefs need.
@@ -134,7 +134,7 @@ def _log_status(tx: Transaction, old: Issue, new: Issue, *, by: activity.Actor) 
 
 
 async def dependents(tx: Transaction, changed: Collection[Issue], *, edited: Collection[str]) -> list[str]:
-    """Those that wait for the changed Issues, and all below the edited ones, whose budget and suspend they share."""
+    """Those that wait for the changed Issues, and all below the edited ones, whose budget and stops they share."""
     if not changed:
         return []
     rows = await tx.fetch(
