@@ -2,6 +2,8 @@
 
 import pytest
 
+from kubefirm.rules.work import inbox
+
 COMMENT, RETRY = {"verb": "comment", "text": "One more thing."}, {"verb": "retry"}
 
 
@@ -108,3 +110,14 @@ async def test_what_an_agent_cannot_act_on_is_answered(world, reference, spec, v
     await world.settle()
     (given,) = await world.answers()
     assert answer in given
+
+
+async def test_a_run_that_an_older_gateway_ends_is_followed_up_too(world, work, monkeypatch):
+    await world.start("work")
+    world.say("issue/work", **COMMENT)
+    await world.settle()
+    with monkeypatch.context() as older:
+        older.setattr(inbox, "followed_up", lambda issue: issue)
+        await world.finish("work")
+    await world.settle()
+    assert (world.reason("issue/work"), len(await world.runs("work"))) == ("Running", 2)

@@ -53,7 +53,7 @@ async def test_every_list_is_the_same_in_pages_as_whole(new_company):
         (audit.approvals, audit.ApprovalsQuery(status="pending", kind="Issue", name="task"), 1),
         (runs.list_runs, runs.RunsQuery(status="running"), 2),
         (runs.list_runs, runs.RunsQuery(agent="editor", issue="other"), 1),
-        (runs.steps, runs.StepsQuery(run=first, since=0), 1),
+        (runs.steps, runs.StepsQuery(run=first), 3),  # a step, an estimate with no step, and a call in flight
         (runs.messages, runs.RunItemsQuery(run=first), 1),
         (runs.verdicts, runs.VerdictsQuery(run=first), 1),
         (runs.conversations, issues.IssueItemsQuery(issue="task"), 1),
