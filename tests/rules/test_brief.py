@@ -37,3 +37,7 @@ def test_the_end_of_a_conversation_is_kept_and_told_in_order():
 def test_what_fits_is_told_whole():
     told = fit(blockers=items(3))
     assert (told["blockers"], told["omitted"]) == (items(3), {})
+
+
+def test_the_longest_comment_is_told_whole():
+    assert fit(comments=items(1, "x" * 10_000))["comments"] == items(1, "x" * 10_000)

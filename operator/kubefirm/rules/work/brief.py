@@ -9,6 +9,7 @@ from kubefirm.rules.text import shorten
 # The agent's own prompt, strategy and Issue come whole; the CRDs bound them. These limits are for the rest.
 CONTEXT_BYTES = 100_000
 TEXT_LIMIT = 4000
+COMMENT_LIMIT = 10_000  # as much as the inbox takes, so that none of a person's words are dropped
 # Most useful first. Each list is nearest or newest first, so what is dropped is from its far end.
 PARTS = ("decisions", "comments", "attempts", "blockers", "subtasks", "ancestors", "memories", "conversation")
 _OLDEST_FIRST = ("decisions", "comments", "attempts", "conversation")
@@ -22,8 +23,9 @@ def fit(core: dict[str, Any], context: dict[str, list[dict[str, Any]]], totals: 
     for index in range(max(map(len, context.values()), default=0)):
         for part in PARTS:
             if index == len(kept[part]) < len(context[part]):
+                limit = COMMENT_LIMIT if part == "comments" else TEXT_LIMIT
                 item = {
-                    key: shorten(value, TEXT_LIMIT) if isinstance(value, str) else value
+                    key: shorten(value, limit) if isinstance(value, str) else value
                     for key, value in context[part][index].items()
                 }
                 if (size := len(orjson.dumps(item))) <= room:
