@@ -92,6 +92,14 @@ async def test_the_plugin_and_the_dashboard_show_them_as_text(troubled, capsys):
     trace.run(Namespace(run="task", output=None, brief=False, messages=False), client)
 
     for shown in (page, capsys.readouterr().out):
-        for text in ("backup", "In flight. $0.50 is held", "Waiting. The money", "~$2.00", "was not recorded", r"\x1b"):
+        for text in (
+            "backup",
+            "In flight",
+            "$0.50 is held",
+            "Waiting. The money",
+            "~$2.00",
+            "was not recorded",
+            r"\x1b",
+        ):
             assert text in shown
     assert "Refused &lt;b&gt;" in page

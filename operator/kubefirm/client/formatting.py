@@ -103,7 +103,7 @@ def describe_step(step: Json) -> Styled:
     return {
         "failed": Styled(step["error"] or "Failed", "red"),
         "refused": Styled(step["error"] or "The gateway refused the call.", "red"),
-        "in_flight": Styled(f"In flight.{held}", "cyan"),
+        "in_flight": Styled(f"In flight for {age(step['createdAt'])}.{held}", "cyan"),
         "waiting": Styled(f"Waiting. {step['error']}", "yellow"),
         "lost": Styled(f"The call was made, but its outcome was not recorded.{held}", "yellow"),
         "unrecorded": Styled("The call was made. It has no transcript.", "dim"),

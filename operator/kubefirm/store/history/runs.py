@@ -32,14 +32,13 @@ _STEPS = f"""
                 else s.input_tokens end as input_tokens,
            case when s.key is null and not (e.estimated or e.reported) then e.output_tokens
                 else s.output_tokens end as output_tokens,
-           s.latency_ms::bigint, s.success, coalesce(e.corrected_usd, e.amount_usd) as cost_usd,
+           s.latency_ms, s.success, coalesce(e.corrected_usd, e.amount_usd) as cost_usd,
            e.estimated and e.corrected_usd is null as estimated, null::numeric as held_usd
     from (select * from steps where run_id = %(run)s) s full join events e on e.id::text = s.key
     union all
     select h.id::text, null, coalesce(h.taken_at, h.deadline), 'model', 'call', h.model, h.provider,
            case when h.ended_at is null then 'in_flight' else 'lost' end, null, '{{}}', '{{}}', null, null,
-           (extract(epoch from coalesce(h.ended_at, clock()) - h.taken_at) * 1000)::bigint,
-           null, null, null, h.amount_usd
+           null, null, null, null, h.amount_usd
     from holds h where h.company_id = %(company)s and h.run_id = %(run)s
       and not exists (select from steps s where (s.run_id, s.key) = (h.run_id, h.id::text))
     union all
