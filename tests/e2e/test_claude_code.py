@@ -52,8 +52,8 @@ def test_with_fifty_cents_left_it_works_though_it_asks_for_128000_tokens_and_sto
     firm.wait("issue/short", "Complete", timeout=180)
     firm.wait("issue/long", "Waiting", "BudgetExhausted", timeout=180)
 
-    # In full, its cap would cost $1.28. It was lowered to what the money buys.
-    assert 45_000 < firm.cluster.bill(firm.key)["calls"][0]["cap"] < 50_000
+    # In full, its cap would cost $1.28. It was lowered to three quarters of what the money buys.
+    assert 33_750 < firm.cluster.bill(firm.key)["calls"][0]["cap"] < 37_500
     print("spent", firm.ledger(), "billed", firm.bill())
     assert Decimal("0.45") < firm.ledger() == firm.bill() <= Decimal("0.5")
     assert server.git("show", "kubefirm/short:short") == "done\n"

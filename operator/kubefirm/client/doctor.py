@@ -145,6 +145,9 @@ def _problems(resource: Json) -> Iterator[tuple[Level, str, str]]:
     if condition := conditions.get("CostOverrun"):
         remedy = "Fix the server or its prices, then give the provider's resetOverruns a new value."
         yield "warning", describe_cause(condition), remedy
+    if condition := conditions.get("ProviderUnavailable"):
+        remedy = "Wait, or fix the account, or give its Agents fallbacks. kubectl firm wake tries it again now."
+        yield "warning", describe_cause(condition), remedy
     if condition := conditions.get("ModelRetiring"):
         level: Level = "fault" if condition["reason"] == "ModelRetired" else "warning"
         yield level, describe_cause(condition), "kubectl edit -n {namespace} {object}"
