@@ -141,3 +141,13 @@ def test_a_run_stays_with_the_fallback_that_answered_it(pod):
 def test_a_long_retry_after_is_not_waited_out_in_the_pod(pod):
     result = ask(pod, error(429, {"Retry-After": "300"}), answer("Done."))
     assert (result["outcome"], result["permanent"]) == ("failed", False)
+
+
+@pytest.mark.parametrize(
+    ("adapter", "outcome"), [({"fallbacks": [{"provider": "spare"}]}, "completed"), ({}, "failed")]
+)
+def test_chat_is_tried_during_an_outage_in_case_a_fallback_has_only_that(pod, adapter, outcome):
+    pod.gateway.replies[wire.OPENAI + "/responses"] = [error(503, {"x-should-retry": "false"})]
+    pod.gateway.replies[CHAT] = [answer("Done.")]
+    model = {"wireFormat": "responses", "contextWindow": None, "maxOutputTokens": None}
+    assert pod.run({"type": "openai", "model": "qwen3", **adapter}, model=model)["outcome"] == outcome

@@ -136,6 +136,62 @@ async def test_a_probe_that_calls_nothing_is_followed_by_another(world):
     assert await live(world) == ["first"]
 
 
+async def test_an_agent_that_is_busy_without_a_model_does_not_keep_another_from_probing(world):
+    world.apply("agent/worker", maxConcurrentRuns=1)
+    world.apply("agent/idle", adapter=MODEL)
+    world.apply("issue/other", assignee="idle")
+    await world.settle()
+    await world.start("first")
+    await meets_outage(world, "other")
+    world.apply("issue/next", assignee="worker")
+    await world.settle()
+
+    await world.wait(seconds=15)
+    await world.settle()
+    assert await live(world) == ["first", "other"]
+
+
+async def test_a_probe_that_works_long_without_a_call_is_joined_by_another(world):
+    await meets_outage(world, "first")
+    world.apply("issue/second", assignee="worker")
+    await world.settle()
+    for seconds, running in ((15, ["second"]), (100, ["second"]), (20, ["second", "first"])):
+        await world.wait(seconds=seconds)
+        await world.settle()
+        assert await live(world) == running
+
+
+async def test_a_brief_outage_does_not_rewrite_the_backlog(world):
+    names = [f"task-{number}" for number in range(50)]
+    for name in names:
+        world.apply(f"issue/{name}", assignee="worker")
+    await world.settle()
+
+    await meets_outage(world, "first")
+    assert [world.reason(f"issue/{name}") for name in names].count("ProviderUnavailable") <= 1
+
+    await call(world, (await live(world))[0], answered_by="main")
+    await world.settle()
+    assert len(await live(world)) == 5
+
+
+@pytest.mark.parametrize(("estimated", "phase"), [(True, "open"), (False, "failed")])
+async def test_paid_runs_use_attempts_in_the_end_only_if_the_provider_answers_between_them(world, estimated, phase):
+    async def spend(tx, run):
+        cost = {"id": uuid4(), "input_tokens": 0, "output_tokens": 0, "amount_usd": "0.01", "prices": {}}
+        hold = cost | {"run_id": run.id, "provider": "main", "model": "small", "platform": False}
+        await tx.each("select hold_calls(%(company)s, %(rows)s)", [hold])
+        await tx.each("select settle_calls(%(company)s, %(rows)s)", [cost | {"billed": True, "estimated": estimated}])
+
+    for _ in range(11):
+        await world.wait(minutes=6)
+        await world.settle()
+        await world._in_run("first", spend)
+        await meets_outage(world, "first")
+
+    assert world.status("issue/first")["phase"] == phase
+
+
 async def test_an_outage_that_no_work_waits_for_is_forgotten(world):
     await call(world, "first", answered_by="spare")
     await world.finish("first")

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from kubefirm.gateway.metering.attempt import Attempt
 from kubefirm.rules import tokens
 from kubefirm.rules.billing.outages import Outage
 from tests import builders
@@ -99,6 +100,7 @@ async def test_without_a_fallback_the_run_uses_no_attempt(gateway, provider, fau
     [
         error(400, "Bad request"),
         error(403, "Not for you"),
+        error(429, "Request too large for gpt in organization x on tokens per min (TPM): Limit 30000, Requested 45000"),
         error(500, "Failed to parse input at pos 3"),
         error(500, "This model's maximum context length is 8192"),
         {"events": [{"type": "error", "error": {"type": "invalid_request_error", "message": "Blocked"}}]},
@@ -153,6 +155,7 @@ async def test_a_success_ends_the_outage_and_the_runs_excuse(gateway):
     "obstacle",
     [
         {"spare": {"prices": DEAR}, "fallback": {"model": "standin-128k"}},
+        {"spare": {"prices": [PRICES[0] | {"outputPerMillionUSD": 20_000}]}},  # half of the answer would fit
         {"fallback": {"model": "unpriced"}},
         {"spare": {"platform": True}, "ceiling": Decimal(0)},
         {"spare": {"prices": [PRICES[0] | {"model": "absent"}]}, "fallback": {"model": "absent"}},  # it answers 404
@@ -171,6 +174,43 @@ async def test_a_fallback_obeys_every_limit_and_its_refusal_is_not_the_runs(gate
         assert (await gateway.call(firm, "chat", request("chat"))).status == 503
 
     assert (await gateway.bill(), await ending(firm)) == (0, ("ProviderUnavailable", 0))
+
+
+async def test_a_provider_that_has_failed_is_not_paid_again_when_the_company_changes(gateway, provider, monkeypatch):
+    firm, provider.reply = await company(gateway, provider.url), error(504, "Timed out")
+    run = Attempt.run
+
+    async def run_during_an_edit(*arguments, **options):
+        await run(*arguments, **options)
+        await firm.controller.fetch("update companies set revision = revision + 1 where id = %(id)s", id=firm.id)
+
+    monkeypatch.setattr(Attempt, "run", run_during_an_edit)
+
+    assert (await gateway.call(firm, "chat", request("chat"))).status == 200
+
+    assert await firm.select("provider", "cost_events") == [("main",), ("spare",)]
+    assert [each["provider"] for each in await outages(firm)] == ["main"]
+
+
+async def test_a_prompt_that_is_too_long_for_the_fallback_can_be_trimmed_and_uses_no_attempt(gateway, provider):
+    small = {"spare": {"prices": [PRICES[0] | {"model": "standin-128k"}]}, "fallback": {"model": "standin-128k"}}
+    firm, provider.reply = await company(gateway, provider.url, **small), FAULTS["503"]
+
+    answer = await gateway.call(firm, "chat", request("chat", "word " * 150_000))
+
+    assert (answer.reason, await ending(firm)) == ("ContextWindowExceeded", ("ProviderUnavailable", 0))
+
+
+@pytest.mark.parametrize("under_way", [False, True])
+async def test_a_fallback_that_refuses_a_conversation_under_way_is_given_a_new_run(gateway, under_way):
+    absent = {"spare": {"prices": [PRICES[0] | {"model": "absent"}]}, "fallback": {"model": "absent"}}
+    firm = await company(gateway, gateway.standin, **absent)
+    if under_way:
+        await gateway.call(firm, "chat", request("chat"))
+
+    await gateway.call(firm, "chat", request("chat", "[standin status=503]"))
+
+    assert [bool(each["stranded"]) for each in await outages(firm)] == [not under_way]
 
 
 async def test_a_client_can_stay_with_the_fallback_that_answered_it(gateway, provider):

@@ -92,6 +92,16 @@ async def test_only_the_new_part_of_a_conversation_is_held_at_a_token_per_byte(g
     assert await spent(firm) == await gateway.bill()
 
 
+async def test_a_reply_that_counts_no_tokens_lowers_no_later_hold(gateway, provider):
+    firm = await gateway.new_company(provider.url, {"vendor": "openrouter"}, monthly_budget_usd="0.5")
+    choices = [{"message": {"content": "Hi"}, "finish_reason": "stop"}]
+    provider.reply = {"body": {"choices": choices, "usage": {"prompt_tokens": 0, "completion_tokens": 0, "cost": 0.26}}}
+
+    reasons = [(await gateway.call(firm, "chat", request("chat", KB * 200, cap=100))).reason for _ in range(2)]
+
+    assert reasons == [None, "BudgetExhausted"]
+
+
 def saving(earlier, later, *, servers=("one", "one")):
     prefixes = CountedPrefixes()
     prefixes.add(prefixes.look_up(Messages(), earlier, server=servers[0])[0], 0)

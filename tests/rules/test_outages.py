@@ -156,3 +156,15 @@ def test_an_edit_reopens_only_the_issues_that_it_may_fix(reason, called, agent_e
     edited = replace(agent(**agent_edit), revision=2 if agent_edit else 1)
 
     assert lifecycle.after_edits(before, edited, company(routes=routes)).status == status
+
+
+@pytest.mark.parametrize("wide_first", [False, True])
+def test_an_outage_that_changes_its_kind_keeps_one_pause(wide_first):
+    before = failed(MAIN, of_all_models=wide_first, by=OTHER)
+    (outage,) = failed(MAIN, before=before, at=15, of_all_models=not wide_first, retry_after="3600")
+    assert (pause(outage, 15), outage.since, set(outage.stranded)) == (3600, NOW, {"writer", "other"})
+
+
+def test_while_one_call_tries_an_outage_the_others_stay_with_their_fallback():
+    found = failed(MAIN)
+    assert outages.in_order([MAIN, SPARE], found, being_tried=found, now=NOW + timedelta(hours=1)) == [SPARE, MAIN]

@@ -43,7 +43,7 @@ class ModelClient:
         refusals = cut_offs = 0
         while True:
             response = self._send(conversation, force_call=force_call)
-            if self.api is responses and not conversation.turns and _may_lack_responses(response):
+            if self.api is responses and not conversation.turns and self._chat_may_work(response):
                 response = self._try_chat(conversation, first=response)
             if response.reason == wire.CONTEXT_WINDOW_EXCEEDED or response.status == 413:
                 refusals += 1
@@ -59,6 +59,11 @@ class ModelClient:
                     message = f"the answer was cut off because the context window was full. {_REMEDY}"
                     return answer._replace(failure=RunFailure(TRUNCATED, message))
             self._log.info(f"the context window was full; trimmed to about {conversation.tokens()} tokens")
+
+    def _chat_may_work(self, response: client.HttpResponse) -> bool:
+        """A provider's trouble hides the refusal of a fallback that has only chat."""
+        in_trouble = response.status in (401, 402, 429) or response.status >= 500
+        return _may_lack_responses(response) or (in_trouble and "fallbacks" in self._heartbeat.adapter)
 
     def _try_chat(self, conversation: Conversation, *, first: client.HttpResponse) -> client.HttpResponse:
         """A proxy may have no Responses API, and not every model of a vendor works with it."""

@@ -29,7 +29,7 @@ async def end_run(tx: Transaction, run_id: UUID, reported: Result, *, by_agent: 
     run = next((run for run in await runs.load(tx, [run_id]) if run.live), None)
     if run is None:
         return False
-    earlier, paid = await outages.in_a_row(tx, run.issue_id, OUTAGE_REASONS) if reported.outcome == "failed" else (0, 0)
+    earlier, paid = await outages.in_a_row(tx, run, OUTAGE_REASONS) if reported.outcome == "failed" else (0, 0)
     spec, result = await agents.spec_of_run(tx, run), final_result(run, reported, paid_outages=paid)
     actor = runs.actor(run) if by_agent else activity.CONTROLLER
 

@@ -13,7 +13,13 @@ from kubefirm.store.work import companies, runs
 
 
 async def record_call(
-    tx: Transaction, run: Run, *, faults: Sequence[Fault], answered: Target | None, failure: FailedCall | None
+    tx: Transaction,
+    run: Run,
+    *,
+    faults: Sequence[Fault],
+    answered: Target | None,
+    failure: FailedCall | None,
+    fallback_refused: bool = False,
 ) -> None:
     await runs.set_failed_call(tx, run.id, failure)
     if failure is None:
@@ -22,7 +28,9 @@ async def record_call(
         return
     faults = [fault for fault in faults if fault.target.route in company.providers]  # unless it was edited meanwhile
     old = company.outages
-    new = rules.after_call(old, faults, answered, agent=(run.agent, run.agent_version), now=tx.now)
+    # A fallback may refuse a conversation that another provider began, and still take a new run.
+    strands = not (fallback_refused and await outages.had_answer(tx, run.id))
+    new = rules.after_call(old, faults, answered, agent=(run.agent, run.agent_version), strands=strands, now=tx.now)
     if new == old:
         return
     await outages.save(tx, company, new, by=activity.GATEWAY)

@@ -161,7 +161,7 @@ async def _report(
     last_runs, active = await runs.latest(tx, "agent_id", ids), await runs.live_counts(tx, ids)
     models = {agent.id: key for agent in assessed if (key := retirements.watched_model(agent, company))}
     retiring = await model_checks.watch(tx, set(models.values()))
-    held_up = await outages.held_up(tx, [agent.slug for agent in assessed]) if company.outages else set()
+    held_up = await outages.held_up(tx) if company.outages else set()
     for agent in assessed:
         projection = status.of_agent(
             agent,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from uuid import uuid4
 
 from kubefirm.api.kinds import AGENT, ISSUE
+from kubefirm.controller.reconcile import probes
 from kubefirm.controller.reconcile.context import ReconcileContext
 from kubefirm.controller.reconcile.effects import THE_COMPANY, Effects, QueuedIssue
 from kubefirm.rules import status
@@ -19,10 +20,13 @@ async def candidates(context: ReconcileContext, company: Company) -> dict[str, s
     """The Issues that there is room for, in order, each with the name of its Agent."""
     if company.wait:
         return {}
-    return await issues.next_queued(context.tx, company_limit=company.spec.max_concurrent_runs, most=MAX_AT_ONCE)
+    limit, skipped = company.spec.max_concurrent_runs, await probes.briefly_held_up(context.tx, company)
+    return await issues.next_queued(context.tx, company_limit=limit, most=MAX_AT_ONCE, except_agents=skipped)
 
 
-async def start(context: ReconcileContext, candidates: Mapping[str, str], queued: Mapping[str, QueuedIssue]) -> Effects:
+async def start(
+    context: ReconcileContext, company: Company, candidates: Mapping[str, str], queued: Mapping[str, QueuedIssue]
+) -> Effects:
     """Starts the candidates that are still queued for the same Agent."""
     tx, effects = context.tx, Effects()
     ready = {
@@ -49,7 +53,7 @@ async def start(context: ReconcileContext, candidates: Mapping[str, str], queued
 
     # What stopped one of an agent's Issues has probably stopped the rest, and other Issues may take their place.
     held_up = {agent for name, agent in candidates.items() if name not in ready}
-    effects.requeue(await agents.dependents(tx, held_up))
+    effects.requeue(await agents.dependents(tx, held_up and held_up - await probes.briefly_held_up(tx, company)))
     if held_up or len(candidates) == MAX_AT_ONCE:
         effects.requeue([THE_COMPANY])
     return effects

@@ -35,7 +35,7 @@ async def run(context: ReconcileContext, subjects: Sequence[Subject], binding: B
         # Money may have been spent since they were queued, or they may have been edited.
         checked = await _reconcile_kinds(context, company, [(ISSUE.name, name) for name in candidates])
         effects += checked
-        effects += await dispatch.start(context, candidates, checked.queued)
+        effects += await dispatch.start(context, company, candidates, checked.queued)
     for report in effects.reports:
         effects += await report()
     # The Company's counters may have changed, and its ledger position does when activity is committed.

@@ -66,6 +66,8 @@ class Attempt:
     @property
     def is_provider_fault(self) -> bool:
         """Whether another provider, or a later try, might do better."""
+        if self.error is None:
+            return False
         if self.reply and self.reply.status >= 300:
             return errors.is_provider_fault(self._vendor, self.reply.status, self.reply.data)
         if self.reader.failure:

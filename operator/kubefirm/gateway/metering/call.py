@@ -69,27 +69,32 @@ class Meter:
     async def call(self, request: ModelRequest, quotes: Sequence[Quote], log: list[Sent]) -> Sent:
         """Tries the providers in order, each under its own hold, and adds every try to `log`.
 
-        A fallback's failure is never the call's: if none answers, the result is that of the Agent's own provider.
-        Raises HttpError or StaleRevision if that one gets no hold. After that, any failure is in the Attempt.
+        If none answers, the result is that of the Agent's own provider, unless a fallback would take a shorter prompt.
+        Raises HttpError or StaleRevision if its own gets no hold. After that, any failure is in the Attempt.
         """
-        own = None
+        own = too_long = None
         for quoted in quotes:
-            is_fallback = bool(quoted.priced.target.fallback)
+            target = quoted.priced.target
+            # After a StaleRevision, a provider that has already failed is not paid again.
+            sent = next(
+                (old for old in log if old.quoted.priced.target == target and old.attempt.is_provider_fault), None
+            )
             try:
-                sent = await self._try_caps(request, quoted, log, has_fallback=is_fallback or quoted is not quotes[-1])
+                has_fallback = bool(target.fallback) or quoted is not quotes[-1]
+                sent = sent or await self._try_caps(request, quoted, log, has_fallback=has_fallback)
             except HttpError as error:
-                if not is_fallback or error.status in (401, 499):  # the run or its client has gone
+                if not target.fallback or error.status in (401, 499):  # the run or its client has gone
                     raise
                 continue
             attempt = sent.attempt
-            if attempt.error is None or attempt.streamed or attempt.reason == wire.CONTEXT_WINDOW_EXCEEDED:
+            if attempt.error is None or attempt.streamed or not (target.fallback or attempt.is_provider_fault):
                 return sent
-            if not is_fallback:
+            if not target.fallback:
                 own = sent
-                if not attempt.is_provider_fault:
-                    break
+            elif attempt.reason == wire.CONTEXT_WINDOW_EXCEEDED:
+                too_long = sent
         assert own, "one of the quotes is for the Agent's own provider"
-        return own
+        return too_long or own
 
     async def _try_caps(self, request: ModelRequest, quoted: Quote, log: list[Sent], *, has_fallback: bool) -> Sent:
         """If the request names no cap, a small model may refuse the first default."""
@@ -108,6 +113,8 @@ class Meter:
     async def _hold(self, client: ProviderClient, request: ModelRequest, quoted: Quote, *, wanted: int) -> GrantedHold:
         """If the hold does not fit: count the input exactly, wait for other calls, lower the cap, and then refuse."""
         recipient, least = request.recipient, min(quoted.demand.min_output_tokens, wanted)
+        if quoted.priced.target.fallback:  # an answer that is cut short would park work that can be done later
+            least = max(least, min(wanted, holds.AMPLE_CAP))
         worst, cap, if_cut_short, place = quoted.worst, wanted, None, None
         may_count = request.wire_format.count_path is not None
         try:
@@ -173,7 +180,7 @@ class Meter:
             if overrun := _overrun(request, quoted, granted.hold, usage, settlement):
                 metrics.OVERRUNS.inc()
                 logger.error("cost overrun: %s", overrun.summary)
-            if request.prefixes and quoted.prefix:
+            if request.prefixes and quoted.prefix and usage.input_tokens and not attempt.error:
                 request.prefixes.add(quoted.prefix, usage.input_tokens)
         elif attempt.charged_for == "nothing":
             settlement = Settlement(id=granted.hold["id"], billed=False)

@@ -25,7 +25,8 @@ _PROXY_TIMEOUTS = frozenset({504, 524})
 _SEARCHED_BYTES = 4000
 _TOO_LONG = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum (context|prompt) length|prompt is too long"
-    r"|exceeds? the (available )?context|exceed context limit|input token count .{0,30}exceeds",
+    r"|exceeds? the (available )?context|exceed context limit|input token count .{0,30}exceeds"
+    r"|request too large for .{0,200}tokens per min",  # a 429, but no wait would make it fit
     re.IGNORECASE,
 )
 _BLAMES_REQUEST = re.compile(r"invalid_(request|prompt|image)|content_(filter|policy)|policy_violation", re.IGNORECASE)

@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -22,6 +22,7 @@ from kubefirm.gateway.proxy.guardrails import GuardrailChecker
 from kubefirm.gateway.proxy.transcripts import RunTranscript
 from kubefirm.rules.approvals.gated_fields import GatedFields
 from kubefirm.rules.billing import outages, routing
+from kubefirm.rules.billing.outages import Outage
 from kubefirm.rules.entities import Company, Run
 from kubefirm.rules.tokens import Bearer
 from kubefirm.store.database import Database
@@ -45,7 +46,9 @@ class Caller:
     log_context: Mapping[str, object] = field(default_factory=logs.context.get)
     _prices: LRUCache[tuple[str, str], tuple[int, list[PricedRoute]]] = field(default_factory=lambda: LRUCache(100))
 
-    def routes(self, wire_format: WireFormat, model: str, *, first: int = 0) -> list[PricedRoute]:
+    def routes(
+        self, wire_format: WireFormat, model: str, *, first: int = 0, being_tried: Container[Outage] = ()
+    ) -> list[PricedRoute]:
         """The Agent's own provider and its usable fallbacks, in the order in which to try them now."""
         minute = int(time.time() // 60)  # some prices change with the time of day
         if (cached := self._prices.get((wire_format.name, model))) is None or cached[0] != minute:
@@ -53,7 +56,11 @@ class Caller:
         if len(found := cached[1]) == 1:
             return found
         order = outages.in_order(
-            [each.target for each in found], self.company.outages, first=first, now=datetime.now(UTC)
+            [each.target for each in found],
+            self.company.outages,
+            first=first,
+            being_tried=being_tried,
+            now=datetime.now(UTC),
         )
         return sorted(found, key=lambda each: order.index(each.target))
 

@@ -25,43 +25,23 @@ class OutcomeRecorder:
     def __init__(self, database: Database, background: BackgroundTasks) -> None:
         self._database, self._transcripts = database, TranscriptWriter(database, background)
 
-    async def tried(
-        self,
-        caller: Caller,
-        wire_format: WireFormat,
-        log: Sequence[Sent],
-        *,
-        result: Sent | None,
-        blocked: HttpError | None,
+    async def sent(
+        self, caller: Caller, wire_format: WireFormat, log: Sequence[Sent], *, result: Sent, blocked: HttpError | None
     ) -> None:
-        """`result` is the try that the client gets. Only its reply has been checked, so only that one is stored."""
-        for sent in log:
-            quoted, granted, attempt = sent
-            reply = attempt.reader.reply if sent is result and not blocked else []
-            error = str(blocked) if sent is result and blocked else attempt.error
-            exchange = Exchange(
-                granted.hold["id"],
-                wire_format,
-                quoted.body,
-                attempt.began,
-                attempt.ended,
-                reply,
-                attempt.reader.usage,
-                error,
-                attempt.route.name,
-            )
-            self._transcripts.add(caller.transcript, exchange)
-        if result is None:
-            return
-        faults = [_fault(sent) for sent in log if sent.attempt.error and sent.attempt.is_provider_fault]
+        """`result` is the try that the client gets."""
+        self._add_steps(caller, wire_format, log, result, blocked)
         target = result.quoted.priced.target
         if result.attempt.error:
-            await self._record(caller, faults, failure=_failed_call(caller, result))
-        elif faults or result.granted.troubled or _ends_outage(caller, target):
-            await self._record(caller, faults, answered=target)
+            own = next((sent for sent in reversed(log) if not sent.quoted.priced.target.fallback), result)
+            await self._record(caller, log, failure=_failed_call(caller, result if result.attempt.streamed else own))
+        elif len(log) > 1 or result.granted.troubled or _ends_outage(caller, target):
+            await self._record(caller, log, answered=target)
 
-    async def refused(self, caller: Caller, wire_format: WireFormat, model: str | None, error: Exception) -> None:
-        """For a call that the gateway did not send."""
+    async def refused(
+        self, caller: Caller, wire_format: WireFormat, model: str | None, error: Exception, log: Sequence[Sent]
+    ) -> None:
+        """For a call that the gateway itself has refused, perhaps after some tries."""
+        self._add_steps(caller, wire_format, log, None, None)
         if not isinstance(error, HttpError | NoRoute):
             error = HttpError(503, "DatabaseUnavailable", "The gateway could not reach its database.")
         if error.reason != "RunEnded":
@@ -69,16 +49,39 @@ class OutcomeRecorder:
         missing_key = error.reason in ("SecretNotFound", "KubernetesUnavailable")
         if isinstance(error, NoRoute) or error.reason in _FIXABLE or missing_key:
             settings = caller.company.provider_settings(None)
-            failure = FailedCall(message=str(error), outage=missing_key, provider=None, provider_settings=settings)
-            await self._record(caller, [], failure=failure)
+            failure = FailedCall(message=str(error), outage=missing_key, provider_settings=settings)
+            await self._record(caller, log, failure=failure)
+
+    def _add_steps(
+        self,
+        caller: Caller,
+        wire_format: WireFormat,
+        log: Sequence[Sent],
+        result: Sent | None,
+        blocked: HttpError | None,
+    ) -> None:
+        """Guardrails have checked only the reply of `result`, so no other is stored."""
+        for sent in log:
+            quoted, granted, attempt = sent
+            reply = attempt.reader.reply if sent is result and not blocked else []
+            error = str(blocked) if sent is result and blocked else attempt.error
+            times, usage = (attempt.began, attempt.ended), attempt.reader.usage
+            exchange = Exchange(
+                granted.hold["id"], wire_format, quoted.body, *times, reply, usage, error, attempt.route.name
+            )
+            self._transcripts.add(caller.transcript, exchange)
 
     async def _record(
-        self, caller: Caller, faults: list[Fault], *, answered: Target | None = None, failure: FailedCall | None = None
+        self, caller: Caller, log: Sequence[Sent], *, answered: Target | None = None, failure: FailedCall | None = None
     ) -> None:
         """Before the client hears of it, since its run may then end at once."""
+        faults = [_fault(sent) for sent in log if sent.attempt.is_provider_fault]
+        refused = any(sent.quoted.priced.target.fallback and not sent.attempt.is_provider_fault for sent in log)
         with suppress(Unavailable):
             async with self._database.transaction(caller.bearer.company_id) as tx:
-                await record_call(tx, caller.run, faults=faults, answered=answered, failure=failure)
+                await record_call(
+                    tx, caller.run, faults=faults, answered=answered, failure=failure, fallback_refused=refused
+                )
 
 
 def _ends_outage(caller: Caller, answered: Target) -> bool:

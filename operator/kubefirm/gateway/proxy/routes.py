@@ -23,7 +23,8 @@ from kubefirm.gateway.providers.json_values import Json
 from kubefirm.gateway.providers.wire_format import WireFormat
 from kubefirm.gateway.proxy.callers import Caller, Callers
 from kubefirm.gateway.proxy.outcomes import OutcomeRecorder
-from kubefirm.rules.billing import routing
+from kubefirm.rules.billing import outages, routing
+from kubefirm.rules.billing.outages import Outage
 from kubefirm.store.database import Database, Unavailable
 from kubefirm.store.work import companies
 from kubefirm_adapters import wire
@@ -89,6 +90,7 @@ class ModelRoutes:
     ) -> None:
         self._database, self._meter, self._clients, self._background = database, meter, clients, background
         self._callers, self._outcomes = Callers(database, signing_key), OutcomeRecorder(database, background)
+        self._being_tried: list[Outage] = []
 
     def routes(self) -> list[web.RouteDef]:
         found = [
@@ -106,6 +108,7 @@ class ModelRoutes:
         if task := asyncio.current_task():
             self._background.track(task)
         caller, is_current, model = await self._callers.cached(request), False, None
+        log: list[Sent] = []
         try:
             data = await read_body(request, caller.bearer.company_id, limit=REQUEST_LIMIT)
             call = ModelRequest(caller.bearer, caller.revision, wire_format, _parse(data), len(data), request.headers)
@@ -113,40 +116,43 @@ class ModelRoutes:
             del data
             while True:
                 try:
-                    quotes = _quotes(caller, call)
+                    quotes = _quotes(caller, call, being_tried=self._being_tried)
                     await caller.guardrails.check_request(wire_format, call.body)
                 except (HttpError, routing.NoRoute):
                     if is_current:
                         raise
                 else:
                     with suppress(StaleRevision):
-                        stream, attempt, failure = await self._metered_call(request, caller, call, quotes)
+                        stream, sent = await self._metered_call(request, caller, call, quotes, log)
                         break
                 # The cached company may be out of date. For example, the missing price may just have been added.
                 caller, is_current = await self._callers.load(request), True
+            blocked = await caller.guardrails.check_reply(sent.quoted.body["model"], sent.attempt.reader)
         except (HttpError, routing.NoRoute, Unavailable) as error:
-            await self._outcomes.refused(caller, wire_format, model, error)
+            await self._outcomes.refused(caller, wire_format, model, error, log)
             raise
-        return memory_limiter.set_write_deadline(request, await _respond(wire_format, stream, attempt, failure))
+        await self._outcomes.sent(caller, wire_format, log, result=sent, blocked=blocked)
+        response = await _respond(wire_format, stream, sent.attempt, blocked or sent.attempt.failure)
+        return memory_limiter.set_write_deadline(request, response)
 
     async def _metered_call(
-        self, request: web.Request, caller: Caller, call: ModelRequest, quotes: list[Quote]
-    ) -> tuple[ClientStream, Attempt, HttpError | None]:
+        self, request: web.Request, caller: Caller, call: ModelRequest, quotes: list[Quote], log: list[Sent]
+    ) -> tuple[ClientStream, Sent]:
         call.revision, call.limits_tokens = caller.revision, bool(caller.plan and caller.plan.daily_tokens)
         call.recipient = stream = ClientStream(request, buffered=caller.guardrails.may_block_output)
-        log: list[Sent] = []
-        sent, blocked = None, None
+        # While this call finds out whether an outage is over, the others stay with their fallbacks.
+        if outage := outages.covering(caller.company.outages, quotes[0].priced.target):
+            self._being_tried.append(outage)
         try:
-            result = await self._meter.call(call, quotes, log)
-            blocked = await caller.guardrails.check_reply(result.quoted.body["model"], result.attempt.reader)
-            sent = result
+            sent = await self._meter.call(call, quotes, log)
         finally:
-            await self._outcomes.tried(caller, call.wire_format, log, result=sent, blocked=blocked)
+            if outage:
+                self._being_tried.remove(outage)
         if reply := sent.attempt.reply:
             reply.headers[wire.OUTPUT_CAP_HEADER] = str(sent.granted.estimate.cap)
             if caller.adapter.fallbacks:
                 reply.headers[wire.FALLBACK_HEADER] = str(sent.quoted.priced.target.fallback)
-        return stream, sent.attempt, blocked or sent.attempt.failure
+        return stream, sent
 
     async def _count_tokens(self, wire_format: WireFormat, request: web.Request) -> web.StreamResponse:
         """Providers count tokens for free, so this takes no hold."""
@@ -178,10 +184,10 @@ class ModelRoutes:
         return json_response({"object": "list", "has_more": False, "data": entries})
 
 
-def _quotes(caller: Caller, call: ModelRequest) -> list[Quote]:
+def _quotes(caller: Caller, call: ModelRequest, *, being_tried: list[Outage]) -> list[Quote]:
     """A fallback that cannot take this request is left out."""
     first, quotes = _POSITIONS.get(call.headers.get(wire.FALLBACK_HEADER, ""), 0), []
-    for priced in caller.routes(call.wire_format, call.body["model"], first=first):
+    for priced in caller.routes(call.wire_format, call.body["model"], first=first, being_tried=being_tried):
         try:
             quotes.append(quote(call, priced))
         except HttpError:

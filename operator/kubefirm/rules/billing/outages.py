@@ -1,6 +1,6 @@
 """Outages: providers that fail through no fault of the work, and when each is tried again."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -18,6 +18,13 @@ FORGET_AFTER = timedelta(minutes=10)  # from when it was due to be tried, if no 
 MAX_OUTAGES = 50
 
 
+class Probe(BaseModel, frozen=True):
+    """The one Issue that may start once an outage is due."""
+
+    issue: str
+    chosen_at: datetime
+
+
 class Outage(BaseModel, frozen=True):
     provider: str
     model: str | None = None  # None for all of its models
@@ -27,7 +34,7 @@ class Outage(BaseModel, frozen=True):
     retry_at: datetime
     failures: int  # of the tries that were due
     stranded: dict[str, int] = {}  # the Agents for which no fallback answered either, with their revisions
-    probe: str | None = None  # the one Issue that may start once it is due
+    probe: Probe | None = None
 
     def covers(self, target: Target) -> bool:
         return self.provider == target.route.name and self.model in (None, target.model)
@@ -39,6 +46,9 @@ class Outage(BaseModel, frozen=True):
     @property
     def is_serious(self) -> bool:
         return self.needs_person or self.retry_at - self.since > NOTIFY_AFTER
+
+    def may_be_brief(self, *, now: datetime) -> bool:
+        return self.failures == 1 and now < self.retry_at and not self.is_serious
 
 
 class Fault(NamedTuple):
@@ -55,36 +65,47 @@ def covering(outages: Sequence[Outage], target: Target) -> Outage | None:
     return max((each for each in outages if each.covers(target)), key=lambda each: each.retry_at, default=None)
 
 
-def in_order(targets: Sequence[Target], outages: Sequence[Outage], *, first: int = 0, now: datetime) -> list[Target]:
-    """Those that are not due to be tried again come last. Among the others, the fallback `first` leads."""
+def in_order(
+    targets: Sequence[Target],
+    outages: Sequence[Outage],
+    *,
+    first: int = 0,
+    being_tried: Container[Outage] = (),
+    now: datetime,
+) -> list[Target]:
+    """Those with an outage come last, unless it is due and no call is trying it. Otherwise fallback `first` leads."""
 
     def rank(target: Target) -> tuple[bool, bool]:
         outage = covering(outages, target)
-        return bool(outage and outage.retry_at > now), target.fallback != first
+        return bool(outage and (outage.retry_at > now or outage in being_tried)), target.fallback != first
 
     return sorted(targets, key=rank)
 
 
 def after_fault(outages: Sequence[Outage], fault: Fault, *, now: datetime) -> list[Outage]:
-    """Failures before the next try was due, such as a client's own retries, do not lengthen the pause."""
-    provider, model = fault.target.route.name, None if fault.of_all_models else fault.target.model
-    old = next((each for each in outages if (each.provider, each.model) == (provider, model)), None)
+    """One outage takes the place of all that cover the target, or an earlier kind would stay due for ever."""
+    old = covering(outages, fault.target)
     asked = now + min(retry_after(fault.retry_after, now=now), LONGEST_RETRY_AFTER)
     if old and now < old.retry_at and asked <= old.retry_at + FIRST_PAUSE:
+        new = old  # a failure before the next try was due, such as a client's own retry
+    else:
+        failures = old.failures + 1 if old else 1
+        new = Outage(
+            provider=fault.target.route.name,
+            model=None if fault.of_all_models else fault.target.model,
+            message=shorten(fault.message, 400),
+            needs_person=fault.needs_person,
+            since=old.since if old else now,
+            retry_at=max(asked, now + min(FIRST_PAUSE * 2 ** min(failures - 1, 10), LONGEST_PAUSE)),
+            failures=failures,
+            probe=old.probe if old else None,
+        )
+    replaced = [each for each in outages if each.covers(fault.target)]
+    if replaced == [new]:
         return list(outages)
-    failures = old.failures + 1 if old else 1
-    new = Outage(
-        provider=provider,
-        model=model,
-        message=shorten(fault.message, 400),
-        needs_person=fault.needs_person,
-        since=old.since if old else now,
-        retry_at=max(asked, now + min(FIRST_PAUSE * 2 ** min(failures - 1, 10), LONGEST_PAUSE)),
-        failures=failures,
-        stranded=old.stranded if old else {},
-        probe=old.probe if old else None,
-    )
-    return [new, *(each for each in outages if each is not old)][:MAX_OUTAGES]
+    stranded = {name: revision for each in replaced for name, revision in each.stranded.items()}
+    others = [each for each in outages if each not in replaced]
+    return [new.model_copy(update={"stranded": stranded}), *others][:MAX_OUTAGES]
 
 
 def after_call(
@@ -93,15 +114,16 @@ def after_call(
     answered: Target | None,
     *,
     agent: tuple[str, int],
+    strands: bool = True,
     now: datetime,
 ) -> list[Outage]:
-    """`agent` is the caller's name and revision."""
+    """`agent` is the caller's name and revision. Unless the call `strands` it, its next run may start at once."""
     found = [each for each in outages if not (answered and each.covers(answered))]
     for fault in faults:
         found = after_fault(found, fault, now=now)
     name, revision = agent
     hit = [each for each in found if any(each.covers(fault.target) for fault in faults)]
-    soonest = None if answered else min(hit, key=lambda each: each.retry_at, default=None)
+    soonest = None if answered or not strands else min(hit, key=lambda each: each.retry_at, default=None)
 
     def updated(outage: Outage) -> Outage:
         others = {other: version for other, version in outage.stranded.items() if other != name}

@@ -144,7 +144,7 @@ def _in_outage(issue: Issue, agent: Agent, situation: Situation) -> Wait | None:
     if issue.setback and not issue.setback.retry_at and (other := _after_setback(issue, agent, situation)):
         return other  # it would outlast the outage
     outage = agents.outage(agent, situation.company)
-    if outage is None or (outage.probe == issue.slug and outage.retry_at <= situation.now):
+    if outage is None or (outage.probe and outage.probe.issue == issue.slug and outage.retry_at <= situation.now):
         return None
     return agents.waiting_for(outage)
 

@@ -7,7 +7,7 @@ from uuid import UUID
 from psycopg.types.json import Jsonb
 
 from kubefirm.rules.billing.outages import Outage
-from kubefirm.rules.entities import Company
+from kubefirm.rules.entities import Company, Run
 from kubefirm.store import activity
 from kubefirm.store.database import Transaction
 
@@ -35,21 +35,23 @@ async def waiting_issues(tx: Transaction) -> list[str]:
     return [row["slug"] for row in await tx.fetch(f"select slug from issues i where {_WAITING}")]
 
 
-async def held_up(tx: Transaction, agents: Collection[str]) -> set[str]:
-    """Those of these Agents that have a waiting Issue."""
-    sql = f"select distinct assignee as name from issues i where {_WAITING} and assignee = any (%(agents)s)"
-    return {row["name"] for row in await tx.fetch(sql, agents=list(agents))}
+async def held_up(tx: Transaction) -> set[str]:
+    """The Agents that have a waiting Issue."""
+    return {row["assignee"] for row in await tx.fetch(f"select distinct assignee from issues i where {_WAITING}")}
 
 
 async def next_probes(tx: Transaction) -> list[Waiting]:
     """Each Agent's best Issue to try a provider with, best first.
 
-    One that a person has woken leads. Then they take turns, in case it is one Issue's request that breaks the provider.
+    Idle Agents lead, and then Issues that a person has woken. The rest take turns, in case it is one Issue's request
+    that breaks the provider.
     """
     rows = await tx.fetch(
         f"""select slug as issue, assignee as agent from (
                 select distinct on (assignee) slug, assignee, row_number() over (
-                    order by requested_by is null or trigger <> 'user',
+                    order by exists (select from heartbeat_runs where company_id = %(company)s
+                                     and agent_id = i.assigned_agent_id and completed_at is null),
+                             requested_by is null or trigger <> 'user',
                              (select max(created_at) from heartbeat_runs where issue_id = i.id) nulls first,
                              priority desc, position) as rank
                 from issues i where {_WAITING} and coalesce((setback ->> 'retry_at')::timestamptz <= %(now)s, true)
@@ -60,15 +62,29 @@ async def next_probes(tx: Transaction) -> list[Waiting]:
     return [Waiting(**row) for row in rows]
 
 
-async def in_a_row(tx: Transaction, issue_id: UUID, reasons: Collection[str]) -> tuple[int, int]:
-    """How many of the Issue's latest runs ended for these reasons, and how many of those had spent money."""
+async def in_a_row(tx: Transaction, run: Run, reasons: Collection[str]) -> tuple[int, int]:
+    """How many of its Issue's earlier runs in a row ended for these reasons, and how many of those count as paid.
+
+    A run that has cost only estimates counts once the provider has answered a call since. Until then it is just down.
+    """
     (row,) = await tx.fetch(
-        """select count(*) as runs, count(*) filter (where cost_usd > 0) as paid from heartbeat_runs
+        """select count(*) as runs, count(*) filter (where cost_usd > 0 and created_at < (
+                      select max(created_at) from cost_events
+                      where company_id = %(company)s and day >= %(today)s - 1 and not (estimated or reported)
+                        and provider = coalesce(%(provider)s, provider))) as paid
+           from heartbeat_runs
            where issue_id = %(id)s and completed_at is not null and created_at > coalesce((
                select max(created_at) from heartbeat_runs where issue_id = %(id)s
                  and (triggered_by = 'user' or completed_at is not null and coalesce(reason <> all (%(reasons)s), true))
            ), '-infinity')""",
-        id=issue_id,
+        id=run.issue_id,
         reasons=list(reasons),
+        today=tx.today,
+        provider=run.failed_call and run.failed_call.provider,
     )
     return row["runs"], row["paid"]
+
+
+async def had_answer(tx: Transaction, run_id: UUID) -> bool:
+    sql = "select id from cost_events where run_id = %(id)s and not (estimated or reported) limit 1"
+    return bool(await tx.fetch(sql, id=run_id))

@@ -155,7 +155,9 @@ async def dependents(tx: Transaction, changed: Collection[Issue], *, edited: Col
     return [*(row["slug"] for row in rows), *(issue.parent for issue in changed if issue.parent)]
 
 
-async def next_queued(tx: Transaction, *, company_limit: int, most: int) -> dict[str, str]:
+async def next_queued(
+    tx: Transaction, *, company_limit: int, most: int, except_agents: Collection[str] = ()
+) -> dict[str, str]:
     """The queued Issues that there is room to start now, by priority and then age, each with its agent."""
     rows = await tx.fetch(
         """with live as (
@@ -173,10 +175,12 @@ async def next_queued(tx: Transaction, *, company_limit: int, most: int) -> dict
                order by priority desc, created_at, position
                limit greatest(a.max_concurrent_runs - coalesce(live.runs, 0), 0)
            ) i
+           where a.slug <> all (%(except_agents)s)
            order by i.priority desc, i.created_at, i.position
            limit least(%(most)s, greatest(%(limit)s - (select coalesce(sum(runs), 0) from live), 0))""",
         limit=company_limit,
         most=most,
+        except_agents=list(except_agents),
     )
     return {row["slug"]: row["agent"] for row in rows}
 
