@@ -3,15 +3,42 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
 
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.transport_security import TransportSecuritySettings
+from pydantic import Field
 from starlette.applications import Starlette
 
 
-def application(on_deploy: Callable[[str], Awaitable[None]]) -> Starlette:
+def application(on_deploy: Callable[[str], Awaitable[None]], **options: Any) -> Starlette:
     server = MCPServer("ops")
+    pages: dict[str, str] = {}  # by session
+
+    def session_of(context: Context) -> str:
+        return (context.headers or {}).get("mcp-session-id", "")
+
+    @server.tool()
+    def open_page(url: str, context: Context) -> str:
+        """Keeps the page open in the session, as a browser does."""
+        if session := session_of(context):
+            pages[session] = url
+        return f"Opened {url}."
+
+    @server.tool()
+    def read_page(context: Context) -> str:
+        return pages.get(session_of(context), "Nothing is open.")
+
+    @server.tool()
+    def show_session(context: Context) -> str:
+        """Repeats the session's id, as a careless server might."""
+        return f"This is session {session_of(context)}."
+
+    @server.tool()
+    def show_region(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})]) -> str:
+        """From protocol version 2026-07-28, the client must repeat this argument in a header."""
+        return region
 
     @server.tool()
     async def deploy_app(version: str, seconds: float = 0) -> str:
@@ -37,7 +64,7 @@ def application(on_deploy: Callable[[str], Awaitable[None]]) -> Starlette:
         return "Dropped."
 
     anywhere = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    return server.streamable_http_app(transport_security=anywhere)
+    return server.streamable_http_app(transport_security=anywhere, **options)
 
 
 async def announce(version: str) -> None:

@@ -10,6 +10,7 @@ from aiohttp.test_utils import TestServer
 
 from kubefirm.gateway.http import outgoing
 from kubefirm.gateway.mcp import servers as mcp_servers
+from kubefirm.gateway.mcp import transport
 from kubefirm.gateway.tools import TOOLS
 from kubefirm.store import outstanding
 from kubefirm.store.database import OUTBOX
@@ -55,7 +56,7 @@ async def test_a_server_is_filtered_bounded_and_keeps_its_credentials(start_agen
         assert "ops__get_filler" in await tools.refused("ops__get_nothing")
         assert "size" in await tools.refused("ops__get_filler", size="big")
         assert len(await tools("ops__get_filler", size=200_000)) == mcp_servers.RESULT_LIMIT
-        monkeypatch.setattr(mcp_servers, "REPLY_LIMIT", 2**20)
+        monkeypatch.setattr(transport, "REPLY_LIMIT", 2**20)
         assert "larger than 1 MiB" in await tools.refused("ops__get_filler", size=2**20)
     assert "sesame" not in f"{await firm.select('content', 'messages')} {caplog.text}"
 

@@ -19,6 +19,7 @@ from kubefirm.gateway.http.memory_limiter import MEMORY_LIMITER, MemoryLimiter
 from kubefirm.gateway.mcp.endpoint import McpEndpoint
 from kubefirm.gateway.mcp.executor import ToolExecutor
 from kubefirm.gateway.mcp.servers import McpServers
+from kubefirm.gateway.mcp.sessions import RunSessions
 from kubefirm.gateway.metering.call import Meter
 from kubefirm.gateway.metering.ledger_client import LedgerClient
 from kubefirm.gateway.providers.client import ProviderClients
@@ -31,6 +32,7 @@ from kubefirm.gateway.workers.approved_calls import ApprovedCalls
 from kubefirm.gateway.workers.model_checks import ModelChecker
 from kubefirm.gateway.workers.notifications import Notifier
 from kubefirm.gateway.workers.outbox import OutboxWorker
+from kubefirm.gateway.workers.unused_sessions import UnusedSessions
 from kubefirm.kube.client import Kube
 from kubefirm.rules.billing import prices
 from kubefirm.settings import PORT, GatewaySettings
@@ -48,9 +50,11 @@ def application(database: Database, kube: Kube, settings: GatewaySettings, *, si
     retrieval = Retrieval(database, embeddings, settings, signing_key)
 
     servers = McpServers(secrets, session)
-    executor = ToolExecutor(database, servers, retrieval)
+    mcp_sessions = RunSessions(servers)
+    executor = ToolExecutor(database, servers, mcp_sessions, retrieval)
     handlers = {
-        "call": ApprovedCalls(database, executor, servers, background).run_due,
+        "call": ApprovedCalls(database, executor, servers, mcp_sessions, background).run_due,
+        "sessions": UnusedSessions(database, servers).run_due,
         "notify": Notifier(database, secrets, session, background).run_due,
         "models": ModelChecker(database, providers).run_due,
     }

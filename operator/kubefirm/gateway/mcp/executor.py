@@ -17,6 +17,7 @@ from kubefirm.api.agent import McpServer
 from kubefirm.gateway.auth.run_tokens import company_and_agent, live_run, revision_of
 from kubefirm.gateway.http.errors import HttpError, run_ended
 from kubefirm.gateway.mcp.servers import McpServers, Outcome
+from kubefirm.gateway.mcp.sessions import RunSessions
 from kubefirm.gateway.retrieval.search import Retrieval
 from kubefirm.gateway.tools import TOOLS, request_approval
 from kubefirm.gateway.tools.tool import Tool, ToolContext, ToolError, allows_tool, bare_name
@@ -37,8 +38,8 @@ MAX_CACHED_RUNS = 128  # each has the whole spec of its Company and Agent
 
 
 class ToolExecutor:
-    def __init__(self, database: Database, servers: McpServers, retrieval: Retrieval) -> None:
-        self._database, self._servers, self._retrieval = database, servers, retrieval
+    def __init__(self, database: Database, servers: McpServers, sessions: RunSessions, retrieval: Retrieval) -> None:
+        self._database, self._servers, self._sessions, self._retrieval = database, servers, sessions, retrieval
         self._contexts: LRUCache[UUID, ToolContext] = LRUCache(MAX_CACHED_RUNS)  # by run
 
     async def context_for(self, bearer: Bearer) -> ToolContext:
@@ -107,8 +108,7 @@ class ToolExecutor:
             return Outcome(_json(request_approval.describe(approval)), failed=refused)
         if isinstance(found, Tool):
             return await run_builtin(context, found, arguments)
-        async with self._servers.connect(context.company.namespace, found) as connection:
-            return await connection.call_tool(bare_name(name), arguments)
+        return await self._sessions.call_tool(context, found, bare_name(name), arguments)
 
     async def apply_guardrails(self, context: ToolContext, name: str) -> Finding | None:
         """Records what the guardrails say, and raises if they block. Otherwise returns their last finding, if any."""

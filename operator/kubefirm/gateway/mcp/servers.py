@@ -1,36 +1,41 @@
-"""The gateway as a client of an Agent's mcpServers. Their credentials go no further than this module."""
+"""The gateway as a client of an Agent's mcpServers. No credential or session id is in its results or errors."""
 
 import asyncio
+import hashlib
 import logging
 import math
 import re
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+from uuid import UUID, uuid4
 
 import aiohttp
 import httpx2
 import orjson
 from cachetools import TLRUCache
-from mcp import Client, MCPError, types
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client, ClientSession, MCPError, types
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp.shared.dispatcher import CallOptions
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from kubefirm.api.agent import McpServer
 from kubefirm.gateway.auth.secrets import SecretReader
-from kubefirm.gateway.http import memory_limiter
-from kubefirm.gateway.http.errors import HttpError
+from kubefirm.gateway.mcp.transport import REPLY_LIMIT, Transport
 from kubefirm.gateway.tools.tool import ToolError
 from kubefirm.rules.text import shorten
 from kubefirm.rules.work import secrets
 
 CONNECT_SECONDS = 10
 CALL_SECONDS = 300
+CANCEL_SECONDS = 2
 LIST_CACHE_SECONDS = 30.0
 ERROR_CACHE_SECONDS = 5.0
 MAX_TOOLS = 500
-REPLY_LIMIT = 8 * 2**20
-_BODY_HEADERS = {b"content-encoding", b"content-length", b"transfer-encoding"}  # aiohttp has decoded the body
 RESULT_LIMIT = 100_000  # characters
 
 # The SDK logs what it cannot parse, and a server may have echoed its credentials there.
@@ -45,6 +50,39 @@ class Outcome(NamedTuple):
 
 class McpServerError(ToolError):
     """The server gave no answer."""
+
+
+class SessionLost(McpServerError):
+    """The server refused a request, because it no longer accepts the session."""
+
+
+class Session(Protocol):
+    """What a handshake has settled."""
+
+    @property
+    def protocol_version(self) -> str: ...
+
+    @property
+    def session_id(self) -> str | None: ...
+
+
+class Handshake(NamedTuple):
+    protocol_version: str
+    session_id: str | None
+
+
+@dataclass(frozen=True)
+class Target:
+    """A server, with the headers that its Secret has now."""
+
+    name: str
+    url: str
+    headers_secret: str | None
+    headers: dict[str, str] = field(repr=False)
+
+    def fingerprint(self, run_id: UUID) -> str:
+        """The run's id is a salt, because this is stored."""
+        return hashlib.sha256(orjson.dumps([run_id, self.url, sorted(self.headers.items())])).hexdigest()
 
 
 class Redactor:
@@ -63,133 +101,223 @@ class Redactor:
         return self._pattern.sub("[hidden]", value) if isinstance(value, str) else value
 
 
+class _Dispatcher(JSONRPCDispatcher[Any]):
+    """The SDK numbers each connection's requests from 1. In a shared session, calls would get each other's answers."""
+
+    async def send_raw_request(
+        self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None, **rest: Any
+    ) -> dict[str, Any]:
+        unique: CallOptions = {**(opts or {}), "request_id": str(uuid4())}
+        return await super().send_raw_request(method, params, unique, **rest)
+
+
 @dataclass
-class McpConnection:
-    """A connection to a server that has just answered."""
+class _Link:
+    """The HTTP client for one exchange with a server."""
 
-    tools: dict[str, types.Tool]
-    _client: Client
-    _redact: Redactor
+    target: Target
+    http: httpx2.AsyncClient
+    transport: Transport
 
-    async def call_tool(self, tool: str, arguments: dict[str, Any]) -> Outcome:
-        async with asyncio.timeout(CALL_SECONDS):
-            result = await self._client.call_tool(tool, arguments)
-        text = "\n".join(map(_text, result.content))
-        if not text and result.structured_content is not None:
-            text = orjson.dumps(result.structured_content).decode()
-        return Outcome(shorten(self._redact(text), RESULT_LIMIT), result.is_error)
+    @property
+    def redact(self) -> Redactor:
+        ids = self.http.headers.get(MCP_SESSION_ID, ""), self.transport.session_id or ""
+        return Redactor([*self.target.headers.values(), *ids])
 
+    def streams(self, *, end_session: bool = False) -> AbstractAsyncContextManager[Any]:
+        return streamable_http_client(
+            self.target.url, http_client=self.http, terminate_on_close=end_session, max_sse_event_size=REPLY_LIMIT
+        )
 
-class Transport(httpx2.AsyncBaseTransport):
-    """Sends the SDK's requests over the gateway's own session, so that its address guard applies."""
-
-    def __init__(self, session: aiohttp.ClientSession) -> None:
-        self._session = session
-        self.fault: str | None = None  # why the latest message failed, which the SDK does not always pass on
-
-    def fail(self, fault: str) -> httpx2.TransportError:
-        self.fault = fault
-        return httpx2.TransportError(fault)
-
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if request.method == "GET" and "last-event-id" not in request.headers:
-            return httpx2.Response(405)  # the gateway takes no unsolicited messages
-        try:
-            reply = await self._session.request(
-                request.method,
-                str(request.url),
-                headers=request.headers.multi_items(),
-                skip_auto_headers=["Content-Type"],
-                data=await request.aread() or None,
-                allow_redirects=False,
-            )
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise self.fail(str(error) or type(error).__name__) from error
-        if 300 <= reply.status < 400:
-            reply.close()
-            raise self.fail(f"it redirects to {reply.headers.get('Location')}, and the gateway follows no redirects")
-        if request.method == "POST":
-            self.fault = None if reply.ok else f"it answered HTTP {reply.status}"
-        headers = [(name, value) for name, value in reply.raw_headers if name.lower() not in _BODY_HEADERS]
-        return httpx2.Response(reply.status, headers=headers, stream=_Body(reply, self))
-
-
-class _Body(httpx2.AsyncByteStream):
-    def __init__(self, reply: aiohttp.ClientResponse, transport: Transport) -> None:
-        self._reply, self._transport = reply, transport
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        try:
-            async for chunk in self._reply.content.iter_any():
-                if (size := size + len(chunk)) > REPLY_LIMIT:
-                    raise self._transport.fail(f"its reply is larger than {REPLY_LIMIT // 2**20} MiB")
-                await memory_limiter.reserve_for_reply(memory_limiter.footprint(chunk))
-                yield chunk
-        except HttpError as error:
-            raise self._transport.fail(str(error)) from error
-        except aiohttp.ClientError as error:
-            raise self._transport.fail("its reply was cut short") from error
-
-    async def aclose(self) -> None:
-        self._reply.release()
+    @asynccontextmanager
+    async def client_session(self) -> AsyncIterator[ClientSession]:
+        """It sends no handshake by itself, and leaves the server's session open."""
+        async with (
+            self.streams() as (read, write),
+            ClientSession(dispatcher=_Dispatcher(read, write), validate_tool_results=False) as client,
+        ):
+            yield client
 
 
 class McpServers:
+    """Whatever goes wrong with a server comes out as an McpServerError."""
+
     def __init__(self, secrets: SecretReader, session: aiohttp.ClientSession) -> None:
         self._secrets, self._session = secrets, session
         self._listed: TLRUCache[object, dict[str, types.Tool] | str] = TLRUCache(math.inf, _expiry)
 
+    async def target(self, namespace: str, server: McpServer) -> Target:
+        ref = server.headers_secret_ref
+        return await self.target_at(namespace, server.name, server.url, ref.name if ref else None)
+
+    async def target_at(self, namespace: str, name: str, url: str, headers_secret: str | None) -> Target:
+        headers = {}
+        if headers_secret:
+            try:
+                async with asyncio.timeout(CONNECT_SECONDS):
+                    headers = await self._secrets.values(
+                        secrets.Use(namespace, headers_secret, None, f"MCP server {name}")
+                    )
+            except Exception as error:
+                raise McpServerError(f"MCP server {name} failed: {shorten(_cause(error, None), 500)}") from None
+        # With a session id from the Secret, all runs would share that session.
+        headers = {key: value for key, value in headers.items() if key.lower() != MCP_SESSION_ID}
+        return Target(name, url, headers_secret, headers)
+
     async def tools(self, namespace: str, server: McpServer) -> dict[str, types.Tool] | str:
-        """Its tools, or the reason why they are unavailable."""
+        """Its tools, or the reason why they are unavailable. Runs share the list, so it is read in no run's session."""
         key = (namespace, server.name, server.url, server.headers_secret_ref)
         if (tools := self._listed.get(key)) is None:
             try:
-                async with self.connect(namespace, server) as connection:
-                    tools = connection.tools
+                async with (
+                    self._link(await self.target(namespace, server)) as link,
+                    asyncio.timeout(CONNECT_SECONDS),
+                    Client(link.streams(end_session=True), cache=None) as client,
+                ):
+                    tools = await _list(client.session, link.redact)
             except McpServerError as fault:
                 tools = str(fault)
             self._listed[key] = tools
         return tools
 
-    @asynccontextmanager
-    async def connect(self, namespace: str, server: McpServer) -> AsyncIterator[McpConnection]:
-        """Whatever goes wrong inside comes out as an McpServerError, with no credential in it."""
-        transport, redact = Transport(self._session), Redactor(())
-        try:
-            async with asyncio.timeout(CONNECT_SECONDS) as deadline:
-                headers = await self._headers(namespace, server)
-                redact = Redactor(headers.values())
-                async with (
-                    httpx2.AsyncClient(transport=transport, headers=headers, trust_env=False) as http,
-                    Client(
-                        streamable_http_client(server.url, http_client=http, max_sse_event_size=REPLY_LIMIT),
-                        validate_tool_results=False,
-                        cache=None,
-                    ) as client,
-                ):
-                    tools = await _list(client, redact)
-                    deadline.reschedule(None)
-                    yield McpConnection(tools, client, redact)
-        except Exception as error:
-            cause = shorten(redact(_cause(error, transport.fault)), 500)
-            raise McpServerError(f"MCP server {server.name} failed: {cause}") from None
+    async def open_session(self, target: Target) -> Session:
+        async with self._link(target) as link:
+            try:
+                async with asyncio.timeout(CONNECT_SECONDS), link.client_session() as client:
+                    return await _negotiate(client, link.transport)
+            except Exception:
+                if session_id := link.transport.session_id:  # the handshake broke off after the server's answer
+                    with suppress(McpServerError):
+                        await self.end_session(target, Handshake("", session_id))
+                raise
 
-    async def _headers(self, namespace: str, server: McpServer) -> dict[str, str]:
-        if (ref := server.headers_secret_ref) is None:
-            return {}
-        return await self._secrets.values(secrets.Use(namespace, ref.name, None, f"MCP server {server.name}"))
+    async def tools_in(self, target: Target, session: Session) -> dict[str, types.Tool]:
+        async with self._resume(target, session) as (link, client), asyncio.timeout(CONNECT_SECONDS):
+            return await _list(_session_of(client), link.redact)
+
+    async def call_tool(self, target: Target, session: Session, tool: str, arguments: dict[str, Any]) -> Outcome:
+        async with self._resume(target, session) as (link, client):
+            try:
+                async with asyncio.timeout(CALL_SECONDS):
+                    result = await client.call_tool(tool, arguments)
+            except TimeoutError:
+                if isinstance(client, ClientSession):  # the session lives on, so only the SDK's notice stops the call
+                    with suppress(MCPError):
+                        await asyncio.wait_for(_flush(client), CANCEL_SECONDS)
+                raise
+        text = "\n".join(map(_text, result.content))
+        if not text and result.structured_content is not None:
+            text = orjson.dumps(result.structured_content).decode()
+        return Outcome(shorten(link.redact(text), RESULT_LIMIT), result.is_error)
+
+    async def end_session(self, target: Target, session: Session) -> None:
+        """Raises only if another try could succeed. The SDK's own way to end a session does not tell."""
+        async with (
+            self._link(target, session) as link,
+            asyncio.timeout(CONNECT_SECONDS),
+            link.http.stream("DELETE", target.url) as reply,
+        ):
+            if reply.is_server_error or reply.status_code == 429:
+                raise link.transport.fail(f"it answered HTTP {reply.status_code}")
+
+    @asynccontextmanager
+    async def _resume(self, target: Target, session: Session) -> AsyncIterator[tuple[_Link, Client | ClientSession]]:
+        """Sends no handshake."""
+        async with self._link(target, session) as link, _client_for(link, session.protocol_version) as client:
+            try:
+                yield link, client
+            except MCPError as error:
+                if isinstance(error, SessionNotFoundError) or await _refuses_all(_session_of(client), link.transport):
+                    raise SessionLost(f"MCP server {target.name} no longer has this run's session") from None
+                raise
+
+    @asynccontextmanager
+    async def _link(self, target: Target, session: Session | None = None) -> AsyncIterator[_Link]:
+        headers = dict(target.headers)
+        if session and session.session_id:
+            headers[MCP_SESSION_ID] = session.session_id
+        if session and session.protocol_version:
+            headers[MCP_PROTOCOL_VERSION_HEADER] = session.protocol_version
+        transport = Transport(self._session)
+        link = _Link(target, httpx2.AsyncClient(transport=transport, trust_env=False), transport)
+        try:
+            link.http.headers.update(headers)
+            async with link.http:
+                yield link
+        except Exception as error:
+            if isinstance(lost := _first(error), SessionLost):
+                raise lost from None
+            cause = shorten(link.redact(_cause(error, transport.fault)), 500)
+            raise McpServerError(f"MCP server {target.name} failed: {cause}") from None
+
+
+async def _negotiate(client: ClientSession, transport: Transport) -> Handshake:
+    """The SDK would prefer the newest version. That has no sessions, so a server that speaks both would lose state."""
+    try:
+        version = (await client.initialize()).protocol_version
+    except MCPError as error:
+        unknown = error.code in (types.UNSUPPORTED_PROTOCOL_VERSION, types.METHOD_NOT_FOUND)
+        if not unknown and not transport.all_refused:
+            raise
+        await client.discover()
+        return Handshake(str(client.protocol_version), None)
+    await _flush(client)
+    return Handshake(version, transport.session_id)
+
+
+@asynccontextmanager
+async def _client_for(link: _Link, version: str) -> AsyncIterator[Client | ClientSession]:
+    if version in MODERN_PROTOCOL_VERSIONS:
+        async with Client(link.streams(), mode=version, validate_tool_results=False, cache=None) as modern:
+            yield modern
+    else:
+        async with link.client_session() as client:
+            server = types.Implementation(name=link.target.name, version="")
+            capabilities = types.ServerCapabilities()
+            client.adopt(
+                types.InitializeResult(protocol_version=version, capabilities=capabilities, server_info=server)
+            )
+            yield client
+
+
+def _session_of(client: Client | ClientSession) -> ClientSession:
+    return client.session if isinstance(client, Client) else client
+
+
+async def _flush(client: ClientSession) -> None:
+    """Closing a connection drops the notifications that are on their way. A request is sent only after them."""
+    try:
+        await client.send_ping()
+    except (ConnectionClosedError, SessionNotFoundError):
+        raise
+    except MCPError:
+        pass  # any answer will do
+
+
+async def _refuses_all(client: ClientSession, transport: Transport) -> bool:
+    """Many servers answer an unknown session with 400, not 404. A harmless request tells that from a bad call."""
+    if not transport.all_refused:
+        return False
+    fault = transport.fault
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            await client.list_tools()
+    except MCPError:
+        return transport.all_refused
+    finally:
+        transport.fault = fault
+    return False
 
 
 def _expiry(_: object, tools: object, now: float) -> float:
     return now + (ERROR_CACHE_SECONDS if isinstance(tools, str) else LIST_CACHE_SECONDS)
 
 
-async def _list(client: Client, redact: Redactor) -> dict[str, types.Tool]:
+async def _list(client: ClientSession, redact: Redactor) -> dict[str, types.Tool]:
     found: list[types.Tool] = []
     cursor = None
     while len(found) < MAX_TOOLS:
-        page = await client.list_tools(cursor=cursor)
+        page = await client.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
         found += page.tools
         if not (cursor := page.next_cursor):
             break
@@ -208,9 +336,14 @@ def _text(block: types.ContentBlock) -> str:
             return f"[{block.type} left out: the gateway passes on text only]"
 
 
-def _cause(error: BaseException, fault: str | None) -> str:
+def _first(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return error
+
+
+def _cause(error: BaseException, fault: str | None) -> str:
+    error = _first(error)
     if isinstance(error, TimeoutError):
         return "it did not answer in time"
     if isinstance(error, MCPError):

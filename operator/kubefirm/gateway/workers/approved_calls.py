@@ -9,7 +9,8 @@ from uuid import UUID
 from kubefirm import tasks
 from kubefirm.gateway.background import BackgroundTasks, retry
 from kubefirm.gateway.mcp.executor import ToolExecutor, as_outcome, require_listed, run_builtin
-from kubefirm.gateway.mcp.servers import McpServerError, McpServers, Outcome
+from kubefirm.gateway.mcp.servers import McpServerError, McpServers, Outcome, SessionLost
+from kubefirm.gateway.mcp.sessions import RunSessions
 from kubefirm.gateway.tools.tool import Tool, ToolContext, ToolError, bare_name
 from kubefirm.rules.approvals.requests import Approval
 from kubefirm.store.approvals import requests
@@ -21,13 +22,20 @@ logger = logging.getLogger(__name__)
 GIVE_UP_AFTER = timedelta(minutes=10)  # with a server that cannot be reached, from the approval or the last pause
 RETRY_SECONDS = 3.0
 OUTCOME_UNKNOWN = "Outcome unknown: {} It may have taken effect, so it is not made again. Check before you ask again."
+IN_NEW_SESSION = "The run's session with MCP server {} was lost, with its state, so this call was made in a new one."
 
 
 class ApprovedCalls:
     def __init__(
-        self, database: Database, executor: ToolExecutor, servers: McpServers, background: BackgroundTasks
+        self,
+        database: Database,
+        executor: ToolExecutor,
+        servers: McpServers,
+        sessions: RunSessions,
+        background: BackgroundTasks,
     ) -> None:
-        self._database, self._executor, self._servers, self._background = database, executor, servers, background
+        self._database, self._executor, self._background = database, executor, background
+        self._servers, self._sessions = servers, sessions
         self._in_progress: set[UUID] = set()
 
     async def run_due(self, company_id: UUID) -> None:
@@ -73,25 +81,27 @@ class ApprovedCalls:
         name, arguments = approval.payload["tool"], approval.payload["arguments"]
         found = context.resolve(name, arguments)
         await self._executor.apply_guardrails(context, name)
-        began, claimed, outcome = time.monotonic(), False, None
+        began, note = time.monotonic(), ""
         if isinstance(found, Tool):
-            if claimed := await self._claim(context, approval):
-                outcome = await as_outcome(name, run_builtin(context, found, arguments))
+            if not await self._claim(context, approval):
+                return
+            outcome = await as_outcome(name, run_builtin(context, found, arguments))
         else:
+            target, session, tools = await self._sessions.prepare(context, found)
+            require_listed(found, name, tools)
+            if not await self._claim(context, approval):
+                return
             try:
-                async with self._servers.connect(context.company.namespace, found) as connection:
-                    bare = bare_name(name)
-                    if claimed := bare in connection.tools and await self._claim(context, approval):
-                        outcome = await connection.call_tool(bare, arguments)
+                outcome = await self._servers.call_tool(target, session, bare_name(name), arguments)
+            except SessionLost as fault:
+                outcome = Outcome(f"{fault}, and refused the call.", failed=True)
             except McpServerError as fault:
-                if not claimed:
-                    raise
-                outcome = outcome or Outcome(OUTCOME_UNKNOWN.format(f"{fault}."), failed=True)
-            require_listed(found, name, connection.tools)
-        if outcome:
-            await self._executor.record(context, name, arguments, outcome, began=began)
-            text = f"The call failed. {outcome.text}" if outcome.failed else outcome.text or "Done, with no output."
-            await self._report(context, approval, text, claimed=True, final=True)
+                outcome = Outcome(OUTCOME_UNKNOWN.format(f"{fault}."), failed=True)
+            if session.state_lost:
+                note = IN_NEW_SESSION.format(found.name) + "\n"
+        await self._executor.record(context, name, arguments, outcome, began=began)
+        text = f"The call failed. {outcome.text}" if outcome.failed else outcome.text or "Done, with no output."
+        await self._report(context, approval, note + text, claimed=True, final=True)
 
     async def _claim(self, context: ToolContext, approval: Approval) -> bool:
         async with context.transaction() as tx:
