@@ -14,7 +14,7 @@ from kubefirm.store import outbox
 from kubefirm.store.approvals import requests
 from kubefirm.store.billing import hold_queues, ledger, model_checks
 from kubefirm.store.knowledge import documents, memories
-from kubefirm.store.work import comments, companies, runs, transcripts
+from kubefirm.store.work import comments, companies, mcp_sessions, runs, transcripts
 from tests import builders
 from tests.store.rows import settlement
 
@@ -59,6 +59,9 @@ async def with_a_row_in_every_table(new_company):
         await documents.put(tx, DocumentKey("ingest", "hello.txt", None), "digest", reading, by=runs.actor(run))
         await hold_queues.put(tx, uuid4(), hold_queues.Limit("company", firm.id, "its budget"), since=tx.now)
         await model_checks.watch(tx, [ModelKey("local", "server", "small")])
+        await mcp_sessions.save(
+            tx, mcp_sessions.StoredSession(run.id, "ops", "f", "url", None, "v", "id"), replacing=None
+        )
         await outbox.post(tx, [Notification("issue.failed", "key", "It failed.")])
         await tx.fetch(
             """insert into security_decisions (company_id, run_id, rule, stage, verdict, subject, explanation)

@@ -15,6 +15,7 @@ _DELETED = (
     "security_decisions",
     "model_checks",
     "hold_queues",
+    "mcp_sessions",
 )
 # What is left of a spec still parses, so that the namespace can be used again.
 _BLANKED = {
