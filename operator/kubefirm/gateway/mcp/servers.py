@@ -1,31 +1,35 @@
 """The gateway as a client of an Agent's mcpServers. No credential or session id is in its results or errors."""
 
 import asyncio
-import hashlib
 import logging
 import math
-import re
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
-from uuid import UUID, uuid4
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NamedTuple
 
 import aiohttp
 import httpx2
 import orjson
 from cachetools import TLRUCache
 from mcp import Client, ClientSession, MCPError, types
-from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
-from mcp.shared.dispatcher import CallOptions
-from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.client.streamable_http import MCP_SESSION_ID
+from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
-from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
-from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from kubefirm.api.agent import McpServer
 from kubefirm.gateway.auth.secrets import SecretReader
-from kubefirm.gateway.mcp.transport import REPLY_LIMIT, Transport
+from kubefirm.gateway.mcp.link import (
+    Handshake,
+    Link,
+    Redactor,
+    Session,
+    Target,
+    client_for,
+    flush,
+    negotiate,
+    session_of,
+)
+from kubefirm.gateway.mcp.transport import Transport
 from kubefirm.gateway.tools.tool import ToolError
 from kubefirm.rules.text import shorten
 from kubefirm.rules.work import secrets
@@ -54,89 +58,6 @@ class McpServerError(ToolError):
 
 class SessionLost(McpServerError):
     """The server refused a request, because it no longer accepts the session."""
-
-
-class Session(Protocol):
-    """What a handshake has settled."""
-
-    @property
-    def protocol_version(self) -> str: ...
-
-    @property
-    def session_id(self) -> str | None: ...
-
-
-class Handshake(NamedTuple):
-    protocol_version: str
-    session_id: str | None
-
-
-@dataclass(frozen=True)
-class Target:
-    """A server, with the headers that its Secret has now."""
-
-    name: str
-    url: str
-    headers_secret: str | None
-    headers: dict[str, str] = field(repr=False)
-
-    def fingerprint(self, run_id: UUID) -> str:
-        """The run's id is a salt, because this is stored."""
-        return hashlib.sha256(orjson.dumps([run_id, self.url, sorted(self.headers.items())])).hexdigest()
-
-
-class Redactor:
-    """Hides header values, also without their scheme and as JSON spells them. Shorter ones are words, not secrets."""
-
-    def __init__(self, values: Iterable[str]) -> None:
-        forms = {form for value in values for form in (value, value.partition(" ")[2]) if len(form) >= 6}
-        forms |= {orjson.dumps(form).decode()[1:-1] for form in forms}
-        self._pattern = re.compile("|".join(map(re.escape, sorted(forms, key=len, reverse=True))) or "(?!)")
-
-    def __call__(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {self(key): self(part) for key, part in value.items()}
-        if isinstance(value, list):
-            return [self(part) for part in value]
-        return self._pattern.sub("[hidden]", value) if isinstance(value, str) else value
-
-
-class _Dispatcher(JSONRPCDispatcher[Any]):
-    """The SDK numbers each connection's requests from 1. In a shared session, calls would get each other's answers."""
-
-    async def send_raw_request(
-        self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None, **rest: Any
-    ) -> dict[str, Any]:
-        unique: CallOptions = {**(opts or {}), "request_id": str(uuid4())}
-        return await super().send_raw_request(method, params, unique, **rest)
-
-
-@dataclass
-class _Link:
-    """The HTTP client for one exchange with a server."""
-
-    target: Target
-    http: httpx2.AsyncClient
-    transport: Transport
-
-    @property
-    def redact(self) -> Redactor:
-        ids = self.http.headers.get(MCP_SESSION_ID, ""), self.transport.session_id or ""
-        return Redactor([*self.target.headers.values(), *ids])
-
-    def streams(self, *, end_session: bool = False) -> AbstractAsyncContextManager[Any]:
-        return streamable_http_client(
-            self.target.url, http_client=self.http, terminate_on_close=end_session, max_sse_event_size=REPLY_LIMIT
-        )
-
-    @asynccontextmanager
-    async def client_session(self) -> AsyncIterator[ClientSession]:
-        """It sends no handshake by itself, and leaves the server's session open."""
-        async with (
-            self.streams() as (read, write),
-            ClientSession(dispatcher=_Dispatcher(read, write), validate_tool_results=False) as client,
-        ):
-            yield client
 
 
 class McpServers:
@@ -184,7 +105,7 @@ class McpServers:
         async with self._link(target) as link:
             try:
                 async with asyncio.timeout(CONNECT_SECONDS), link.client_session() as client:
-                    return await _negotiate(client, link.transport)
+                    return await negotiate(client, link.transport)
             except Exception:
                 if session_id := link.transport.session_id:  # the handshake broke off after the server's answer
                     with suppress(McpServerError):
@@ -193,7 +114,7 @@ class McpServers:
 
     async def tools_in(self, target: Target, session: Session) -> dict[str, types.Tool]:
         async with self._resume(target, session) as (link, client), asyncio.timeout(CONNECT_SECONDS):
-            return await _list(_session_of(client), link.redact)
+            return await _list(session_of(client), link.redact)
 
     async def call_tool(self, target: Target, session: Session, tool: str, arguments: dict[str, Any]) -> Outcome:
         async with self._resume(target, session) as (link, client):
@@ -203,7 +124,7 @@ class McpServers:
             except TimeoutError:
                 if isinstance(client, ClientSession):  # the session lives on, so only the SDK's notice stops the call
                     with suppress(MCPError):
-                        await asyncio.wait_for(_flush(client), CANCEL_SECONDS)
+                        await asyncio.wait_for(flush(client), CANCEL_SECONDS)
                 raise
         text = "\n".join(map(_text, result.content))
         if not text and result.structured_content is not None:
@@ -221,25 +142,25 @@ class McpServers:
                 raise link.transport.fail(f"it answered HTTP {reply.status_code}")
 
     @asynccontextmanager
-    async def _resume(self, target: Target, session: Session) -> AsyncIterator[tuple[_Link, Client | ClientSession]]:
+    async def _resume(self, target: Target, session: Session) -> AsyncIterator[tuple[Link, Client | ClientSession]]:
         """Sends no handshake."""
-        async with self._link(target, session) as link, _client_for(link, session.protocol_version) as client:
+        async with self._link(target, session) as link, client_for(link, session.protocol_version) as client:
             try:
                 yield link, client
             except MCPError as error:
-                if isinstance(error, SessionNotFoundError) or await _refuses_all(_session_of(client), link.transport):
+                if isinstance(error, SessionNotFoundError) or await _refuses_all(session_of(client), link.transport):
                     raise SessionLost(f"MCP server {target.name} no longer has this run's session") from None
                 raise
 
     @asynccontextmanager
-    async def _link(self, target: Target, session: Session | None = None) -> AsyncIterator[_Link]:
+    async def _link(self, target: Target, session: Session | None = None) -> AsyncIterator[Link]:
         headers = dict(target.headers)
         if session and session.session_id:
             headers[MCP_SESSION_ID] = session.session_id
         if session and session.protocol_version:
             headers[MCP_PROTOCOL_VERSION_HEADER] = session.protocol_version
         transport = Transport(self._session)
-        link = _Link(target, httpx2.AsyncClient(transport=transport, trust_env=False), transport)
+        link = Link(target, httpx2.AsyncClient(transport=transport, trust_env=False), transport)
         try:
             link.http.headers.update(headers)
             async with link.http:
@@ -249,49 +170,6 @@ class McpServers:
                 raise lost from None
             cause = shorten(link.redact(_cause(error, transport.fault)), 500)
             raise McpServerError(f"MCP server {target.name} failed: {cause}") from None
-
-
-async def _negotiate(client: ClientSession, transport: Transport) -> Handshake:
-    """The SDK would prefer the newest version. That has no sessions, so a server that speaks both would lose state."""
-    try:
-        version = (await client.initialize()).protocol_version
-    except MCPError as error:
-        unknown = error.code in (types.UNSUPPORTED_PROTOCOL_VERSION, types.METHOD_NOT_FOUND)
-        if not unknown and not transport.all_refused:
-            raise
-        await client.discover()
-        return Handshake(str(client.protocol_version), None)
-    await _flush(client)
-    return Handshake(version, transport.session_id)
-
-
-@asynccontextmanager
-async def _client_for(link: _Link, version: str) -> AsyncIterator[Client | ClientSession]:
-    if version in MODERN_PROTOCOL_VERSIONS:
-        async with Client(link.streams(), mode=version, validate_tool_results=False, cache=None) as modern:
-            yield modern
-    else:
-        async with link.client_session() as client:
-            server = types.Implementation(name=link.target.name, version="")
-            capabilities = types.ServerCapabilities()
-            client.adopt(
-                types.InitializeResult(protocol_version=version, capabilities=capabilities, server_info=server)
-            )
-            yield client
-
-
-def _session_of(client: Client | ClientSession) -> ClientSession:
-    return client.session if isinstance(client, Client) else client
-
-
-async def _flush(client: ClientSession) -> None:
-    """Closing a connection drops the notifications that are on their way. A request is sent only after them."""
-    try:
-        await client.send_ping()
-    except (ConnectionClosedError, SessionNotFoundError):
-        raise
-    except MCPError:
-        pass  # any answer will do
 
 
 async def _refuses_all(client: ClientSession, transport: Transport) -> bool:

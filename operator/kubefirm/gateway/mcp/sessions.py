@@ -9,7 +9,8 @@ from mcp import types
 
 from kubefirm import locks
 from kubefirm.api.agent import McpServer
-from kubefirm.gateway.mcp.servers import CONNECT_SECONDS, McpServerError, McpServers, Outcome, SessionLost, Target
+from kubefirm.gateway.mcp.link import Target
+from kubefirm.gateway.mcp.servers import CONNECT_SECONDS, McpServerError, McpServers, Outcome, SessionLost
 from kubefirm.gateway.tools.tool import ToolContext, ToolError
 from kubefirm.store.work import mcp_sessions
 from kubefirm.store.work.mcp_sessions import SessionKey, StoredSession
