@@ -149,7 +149,7 @@ class OpsServer:
         self.spec = {"name": "ops", "url": url, "headersSecretRef": {"name": "ops"}}
 
     def _bind(self, number):
-        self.port = socket.socket()
+        self.port = socket.socket(proto=socket.IPPROTO_TCP)  # or asyncio leaves Nagle's delay on
         self.port.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.port.bind(("127.0.0.1", number))
 
