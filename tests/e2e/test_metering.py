@@ -71,7 +71,9 @@ def test_calls_that_go_wrong_leave_the_ledger_correct(firm):
         assert call("cut=0")[:2] == (502, "ProviderFailed")
         assert call("usage=none").status == call("usage=none", stream=True).status == 200
     unknown = firm.cost_events()[1:]
-    assert [(event["estimated"], event["output_tokens"]) for event in unknown] == [(True, 1000)] * 8
+    assert [event["estimated"] for event in unknown] == [True] * 8
+    # The cap, unless the vendor's top speed rules that out: a call that is cut and not streamed may go on.
+    assert [event["output_tokens"] == 1000 for event in unknown] == [True] * 4 + [False, True, False, False]
     print("spent", firm.ledger(), "billed", firm.bill())
     assert firm.ledger() > firm.bill()
     (balance,) = firm.rows("balances", "scope = 'company'", order="id")

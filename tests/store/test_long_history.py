@@ -12,8 +12,11 @@ from testkit.history import YEAR
 from tests.store.conftest import MOVABLE_CLOCK
 
 AGENTS, RUNS = 10, 6000
-# One key that is written at every run, and a verdict on each.
+# An action that is common only in other companies, one key that is written at every run, and a verdict on each.
 MORE = """
+    insert into activity_log (company_id, actor_type, actor_id, actor_name, action, entity_type, entity_id)
+    select id, 'system', id, 'controller', 'company.created', 'company', id
+    from (select gen_random_uuid() as id from generate_series(1, 10000)) others;
     insert into memories (company_id, agent_id, run_id, type, key, content, importance, created_at, superseded_at,
                           text, digest)
     select company_id, agent_id, id, 'scratchpad', 'progress', '1', 1, created_at, completed_at, '', ''

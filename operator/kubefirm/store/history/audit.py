@@ -6,6 +6,7 @@ from kubefirm.api.oversight import Action
 from kubefirm.store.database import Transaction
 from kubefirm.store.history.pages import Json, PagedQuery, page
 
+_RARE = 400  # entries
 _NAMED = {"Company": "companies where", "Agent": "agents where", "Issue": "issues where not superseded and"}
 _SUBJECT = """case subject_kind  -- a Company's approvals are not stored under its name
     when 'Company' then (select slug from companies where id = %(company)s) else subject end"""
@@ -29,6 +30,7 @@ class ApprovalsQuery(PagedQuery, frozen=True):
 
 async def activity(tx: Transaction, query: ActivityQuery) -> Json:
     named = _NAMED[query.kind or "Issue"]
+    positions = None if query.action is None else await _positions_if_rare(tx, query.action)
     return await page(
         tx,
         query,
@@ -46,9 +48,21 @@ async def activity(tx: Transaction, query: ActivityQuery) -> Json:
                             select id from {named} slug = %(name)s union all
                             select id from approvals where subject_kind = coalesce(%(kind)s, 'Issue') and {_ABOUT}))""",
             "actor": "l.actor_name = %(actor)s",
-            "action": "starts_with(l.action, %(action)s)",
+            "action": "starts_with(l.action, %(action)s)" if positions is None else "l.position = any (%(positions)s)",
         },
+        positions=positions,
     )
+
+
+async def _positions_if_rare(tx: Transaction, action: str) -> list[int] | None:
+    """The planner knows only how common an action is among all companies, so it may search one's whole history."""
+    rows = await tx.fetch(
+        """select position from activity_log where company_id = %(company)s and starts_with(action, %(action)s)
+           order by action using ~<~ limit %(most)s + 1""",
+        action=action,
+        most=_RARE,
+    )
+    return [row["position"] for row in rows] if len(rows) <= _RARE else None
 
 
 async def approvals(tx: Transaction, query: ApprovalsQuery) -> Json:
