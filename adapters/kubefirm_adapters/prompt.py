@@ -47,7 +47,8 @@ def system(brief: wire.Brief, *, branch: str | None = None, has_finish: bool = T
             " earlier attempts. Stay on it, and never force-push or rewrite pushed commits. You may commit"
             " and push; whatever you leave is committed and pushed for you. If a pull request for this"
             " branch exists, update it: do not open another. Follow the repository's CLAUDE.md or"
-            " AGENTS.md, if it has one.",
+            " AGENTS.md, if it has one. Credentials, core dumps, very large files and changes inside"
+            " submodules are kept off the branch. Finish any merge or rebase that you start.",
         ),
     )
 
@@ -65,6 +66,7 @@ def user(brief: wire.Brief) -> str:
         f"# Issue {issue['name']}: {issue['title']}",
         issue.get("description"),
         _section("Issue metadata", _json(issue.get("metadata"))),
+        _section("About the workspace", _workspace_notes(brief["run"].get("workspaceNotes"))),
         listing("It is part of, nearest first", "ancestors", _issue),
         listing("It waited for", "blockers", _issue),
         listing("Its subtasks", "subtasks", _issue),
@@ -83,6 +85,11 @@ def short_user(brief: wire.Brief) -> str:
         items: Any = brief.get(part) or []
         omitted[part] = omitted.get(part, 0) + len(items)
     return user({**brief, "attempts": [], "conversation": [], "memories": [], "omitted": omitted})
+
+
+def _workspace_notes(notes: list[str] | None) -> str:
+    advice = "If an earlier run left work on another branch, merge what is still needed instead of doing it again."
+    return _join("\n".join(f"- {note}" for note in notes), advice) if notes else ""
 
 
 def _issue(issue: Item) -> str:

@@ -115,10 +115,9 @@ def _work(start: wire.Start, heartbeat: Heartbeat) -> wire.Result:
 
     from kubefirm_adapters.workspace import GitWorkspace
 
-    workspace = GitWorkspace(heartbeat, spec["git"])
     deadline = time.monotonic() + seconds
-    push_timeout = RunFailure("PushFailed", "the push did not end in time")
-    _with_timeout(seconds, timeout, workspace.prepare)
+    push_timeout = RunFailure("PushFailed", "work was not saved: the push did not end in time")
+    workspace = _with_timeout(seconds, timeout, partial(GitWorkspace, heartbeat, spec["git"]))
     try:
         try:
             result = _with_timeout(deadline - time.monotonic(), timeout, work)
@@ -126,15 +125,17 @@ def _work(start: wire.Start, heartbeat: Heartbeat) -> wire.Result:
             result = _failure(error, heartbeat.log).result()
         try:
             _with_timeout(deadline + LATE_PUSH_SECONDS - time.monotonic(), push_timeout, workspace.save)
-        except RunFailure as failure:
-            return _with_push_failure(result, failure)
-        return result
+        except Exception as error:
+            result = _with_push_failure(result, _failure(error, heartbeat.log))
     except Terminated:
         try:
             _with_timeout(LAST_PUSH_SECONDS, push_timeout, workspace.save)
         except Exception as error:
             heartbeat.log.info(str(error))
         raise
+    if notes := "\n".join(f"kubefirm: {line}" for line in workspace.notes.lines):
+        result["summary"] = f"{result.get('summary', '')}\n\n{notes}"
+    return result
 
 
 def _with_push_failure(result: wire.Result, failure: RunFailure) -> wire.Result:

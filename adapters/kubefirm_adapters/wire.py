@@ -34,10 +34,21 @@ WORKSPACE = "/workspace"
 RUNNER_COPY = "/kubefirm"  # where `kubefirm-runner install` leaves itself for a user's own image
 HEADER_VARIABLE = "KUBEFIRM_HEADER_{}"  # the value of the http adapter's Nth header
 GIT_SECRET = "/var/run/secrets/kubefirm.io-git"  # workspace.git.secretRef, mounted as files
+# Only with a workspace:
+SOURCES_VARIABLE = "KUBEFIRM_SOURCES"  # PodSources, as JSON
+ENV_SECRET = "/var/run/secrets/kubefirm.io-env/{}"  # the Secret of the Nth envFrom, whose keys only the kubelet knows
 
 SUMMARY_LIMIT = 16_000  # characters
 MESSAGE_LIMIT = 2_000  # characters
 LOG_LIMIT = 64 * 1024  # bytes
+
+
+class PodSources(TypedDict):
+    """What the runner must keep out of a commit."""
+
+    secretVariables: list[str]
+    secretPaths: list[str]  # files and folders
+    mounts: list[str]  # of all the user's volumes
 
 
 class Start(TypedDict):
@@ -61,7 +72,7 @@ class Model(TypedDict):
 class Brief(TypedDict):
     """All that an agent is told. docs/reference/adapters.md lists the fields of each part."""
 
-    run: dict[str, Any]  # id, attempt, triggeredBy
+    run: dict[str, Any]  # id, attempt, triggeredBy; and workspaceNotes, which the runner adds
     company: dict[str, Any]  # name, displayName, strategy, metadata
     agent: dict[str, Any]  # name, displayName, role, systemPrompt, reportsTo, reports
     issue: dict[str, Any]  # name, title, description, priority, metadata

@@ -1,5 +1,6 @@
 """A pod in a temporary folder, and a loopback server that fakes its gateway."""
 
+import base64
 import json
 import os
 import subprocess
@@ -183,6 +184,87 @@ def new_pod(tmp_path_factory, serve, brief):
 @pytest.fixture
 def pod(new_pod):
     return new_pod()
+
+
+HISTORY = """
+git init -q -b main work; cd work; git config user.name A; git config user.email a@example.test
+version() { echo $1 > version; git add .; git commit -qm $1; }
+version tagged; git tag -a -m v1 v1; version main
+git checkout -qb release; version release
+git checkout -q --detach main; version proposed; git update-ref refs/pull/1/head HEAD
+git checkout -q main; git clone -q --mirror . ../repo.git
+"""
+
+
+class Remote:
+    """A repository whose branches differ in the file `version`, and a person's clone of it."""
+
+    branch = "kubefirm/fix-page"
+
+    def __init__(self, folder):
+        self.path = folder / "repo.git"
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
+        self.spec = {"url": self.path.as_uri()}
+        subprocess.run(["sh", "-ec", HISTORY], cwd=folder, env=self.env, check=True)
+
+    def git(self, *arguments):
+        return os.fsdecode(subprocess.check_output(["git", *arguments], cwd=self.path, env=self.env)).strip()
+
+    def file(self, name):
+        return self.git("show", f"{self.branch}:{name}")
+
+    def files(self, branch=branch):
+        return set(self.git("ls-tree", "-r", "-z", "--name-only", branch).split("\0")[:-1])
+
+    def saved_branches(self):
+        return self.git("branch", "--list", "--format=%(refname:short)", "*_saved-*").split()
+
+    def everything(self):
+        """The content of every object, including those that no branch has any longer."""
+        return subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=self.path)
+
+    def as_reviewer(self, script):
+        """A command for an agent's script, in which `put FILE TEXT` commits and `$repo` is the remote."""
+        put = 'put() { mkdir -p "$(dirname "$1")"; echo "$2" > "$1"; git add .; git commit -qm "$1"; }'
+        return f"(set -e; cd {self.path.parent}/work; repo={self.path}; {put}; {script})"
+
+    def review(self, script):
+        subprocess.run(["sh", "-c", self.as_reviewer(script)], env=self.env, check=True)
+
+    def refuse(self, script):
+        hook = self.path / "hooks/pre-receive"
+        hook.write_text(f"#!/bin/sh\n{script}\n")
+        hook.chmod(0o755)
+
+    def over_http(self, request):
+        """Git's own server, behind a password."""
+        if request.headers["Authorization"] != "Basic " + base64.b64encode(b"bot:s3 $'ame").decode():
+            return 401, b"", {"WWW-Authenticate": "Basic"}
+        path, _, query = request.path.partition("?")
+        cgi = {
+            "GIT_PROJECT_ROOT": str(self.path.parent),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": "bot",
+            "REQUEST_METHOD": request.method,
+            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+        }
+        output = subprocess.check_output(["git", "http-backend"], input=request.body, env=self.env | cgi)
+        head, _, body = output.partition(b"\r\n\r\n")
+        return 200, body, dict(line.split(": ", 1) for line in head.decode().splitlines())
+
+
+@pytest.fixture
+def remote(tmp_path):
+    return Remote(tmp_path)
+
+
+@pytest.fixture
+def private_repo(remote, serve):
+    server = serve()
+    server.replies["*"] = [remote.over_http]
+    return {"url": f"{server.url}/repo.git", "secretRef": {"name": "git"}}
 
 
 class FakeModel:

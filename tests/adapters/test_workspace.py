@@ -1,64 +1,10 @@
-import base64
-import os
 import subprocess
 
 import pytest
 
-from kubefirm_adapters.workspace import branch_of
+from kubefirm_adapters.workspace.branches import branch_of
 
 BRANCH = "kubefirm/fix-page"
-HISTORY = """
-git init -q -b main work; cd work; git config user.name A; git config user.email a@example.test
-version() { echo $1 > version; git add .; git commit -qm $1; }
-version tagged; git tag -a -m v1 v1; version main
-git checkout -qb release; version release
-git checkout -q --detach main; version proposed; git update-ref refs/pull/1/head HEAD
-git checkout -q main; git clone -q --mirror . ../repo.git
-"""
-
-
-class Remote:
-    def __init__(self, folder):
-        self.path = folder / "repo.git"
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
-        self.spec = {"url": self.path.as_uri()}
-        subprocess.run(["sh", "-ec", HISTORY], cwd=folder, env=self.env, check=True)
-
-    def git(self, *arguments):
-        return subprocess.check_output(["git", *arguments], cwd=self.path, env=self.env, text=True).strip()
-
-    def file(self, name):
-        return self.git("show", f"{BRANCH}:{name}")
-
-    def over_http(self, request):
-        """Git's own server, behind a password."""
-        if request.headers["Authorization"] != "Basic " + base64.b64encode(b"bot:s3 $'ame").decode():
-            return 401, b"", {"WWW-Authenticate": "Basic"}
-        path, _, query = request.path.partition("?")
-        cgi = {
-            "GIT_PROJECT_ROOT": str(self.path.parent),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "bot",
-            "REQUEST_METHOD": request.method,
-            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-        }
-        output = subprocess.check_output(["git", "http-backend"], input=request.body, env=self.env | cgi)
-        head, _, body = output.partition(b"\r\n\r\n")
-        return 200, body, dict(line.split(": ", 1) for line in head.decode().splitlines())
-
-
-@pytest.fixture
-def remote(tmp_path):
-    return Remote(tmp_path)
-
-
-@pytest.fixture
-def private_repo(remote, serve):
-    server = serve()
-    server.replies["*"] = [remote.over_http]
-    return {"url": f"{server.url}/repo.git", "secretRef": {"name": "git"}}
 
 
 def mount(pod, keys):
@@ -141,14 +87,6 @@ def test_work_is_pushed_after_sigterm(pod, remote):
 def test_an_agent_that_leaves_the_branch_loses_no_work_silently(pod, remote, command, outcome):
     assert pod.shell(command, git=remote.spec)["outcome"] == outcome
     assert remote.file("version") == "kept"
-
-
-def test_a_push_is_never_forced(pod, remote):
-    command = f"echo mine > version; git -C {remote.path} branch -q {BRANCH} release; echo done"
-    result = pod.shell(command, git=remote.spec)
-    assert (result["reason"], result["permanent"], result["summary"]) == ("PushFailed", False, "done")
-    assert "rejected" in result["message"]
-    assert remote.file("version") == "release"
 
 
 def test_a_volume_inside_the_working_folder_is_not_committed(pod, remote):

@@ -1,5 +1,7 @@
 """The Job of a run."""
 
+import json
+
 import pytest
 
 from kubefirm.api.platform import RunDefaults
@@ -67,3 +69,23 @@ def test_a_users_volume_can_be_the_workspace(path):
     mounts = pod["containers"][0]["volumeMounts"]
     assert [mount["name"] for mount in mounts if mount["mountPath"].startswith(wire.WORKSPACE)] == ["kept"]
     assert {mount["name"] for mount in mounts} == {volume["name"] for volume in pod["volumes"]}
+
+
+@pytest.mark.parametrize("workspace", [None, {"git": {"url": "https://git.example/app"}}])
+def test_only_a_runner_with_a_workspace_is_told_where_the_secrets_are(workspace):
+    given = {
+        "env": [{"name": "A", "value": "a"}, {"name": "B", "valueFrom": {"secretKeyRef": {"name": "b", "key": "b"}}}],
+        "envFrom": [{"configMapRef": {"name": "settings"}}, {"secretRef": {"name": "many"}}],
+        "volumes": [{"name": "keys", "secret": {"secretName": "keys"}}, {"name": "cache", "emptyDir": {}}],
+        "volumeMounts": [{"name": "keys", "mountPath": "/keys"}, {"name": "cache", "mountPath": "/workspace/cache"}],
+    }
+    spec = builders.agent(pod=given, workspace=workspace, adapter={"type": "shell", "command": "true"}).spec
+    made = job(RUN, spec, agent_uid="uid", defaults=RunDefaults(image="kubefirm:1"), gateway_url="http://gateway")
+    pod = made["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    told = [json.loads(env["value"]) for env in container["env"] if env["name"] == wire.SOURCES_VARIABLE]
+    secrets = {volume["name"]: volume["secret"]["secretName"] for volume in pod["volumes"] if "secret" in volume}
+    mounted = {m["mountPath"]: secrets[m["name"]] for m in container["volumeMounts"] if m["name"] in secrets}
+    copy = wire.ENV_SECRET.format(1)
+    sources = {"secretVariables": ["B"], "secretPaths": ["/keys", copy], "mounts": ["/keys", "/workspace/cache"]}
+    assert (told, mounted) == (([sources], {"/keys": "keys", copy: "many"}) if workspace else ([], {"/keys": "keys"}))

@@ -1,5 +1,6 @@
 """The Job of a run, as a pure function of the run and its agent's spec."""
 
+import json
 from typing import Any
 
 from kubefirm.api.agent import AgentSpec
@@ -69,7 +70,7 @@ def _pod(run: Run, spec: AgentSpec, pod: Pod, defaults: RunDefaults, gateway: di
         **({"image": pod.image} if pod.image else ours),
         "command": ["python3", "-I", wire.RUNNER_COPY] if pod.image else ["kubefirm-runner"],
         "workingDir": wire.WORKSPACE,
-        "env": [{"name": "HOME", "value": wire.HOME}, *given["env"], *_environment(run, spec, gateway)],
+        "env": [{"name": "HOME", "value": wire.HOME}, *given["env"], *_environment(run, spec, pod, gateway)],
         "envFrom": given["envFrom"],
         "volumeMounts": [
             *(_mount(name, path) for name, (path, _) in volumes.items()),
@@ -124,13 +125,34 @@ def _volumes(spec: AgentSpec, pod: Pod) -> dict[str, tuple[str, Object]]:
         volumes["runner"] = (wire.RUNNER_COPY, {"emptyDir": {}})
     if spec.workspace and (credentials := spec.workspace.git.secret_ref):
         volumes["git"] = (wire.GIT_SECRET, {"secret": {"secretName": credentials.name}})
+    if spec.workspace:
+        for index, secret in _env_secrets(pod).items():
+            source = {"secret": {"secretName": secret, "optional": True}}
+            volumes[f"env-{index}"] = (wire.ENV_SECRET.format(index), source)
     return volumes
 
 
-def _environment(run: Run, spec: AgentSpec, gateway: dict[str, str]) -> list[dict[str, Any]]:
+def _env_secrets(pod: Pod) -> dict[int, str]:
+    return {index: source.secret_ref.name for index, source in enumerate(pod.env_from) if source.secret_ref}
+
+
+def _sources(pod: Pod) -> wire.PodSources:
+    secret_volumes = {volume.name for volume in pod.volumes if volume.secret}
+    return {
+        "secretVariables": [env.name for env in pod.env if env.value_from and env.value_from.secret_key_ref],
+        "secretPaths": [
+            *(mount.mount_path for mount in pod.volume_mounts if mount.name in secret_volumes),
+            *map(wire.ENV_SECRET.format, _env_secrets(pod)),
+        ],
+        "mounts": [mount.mount_path for mount in pod.volume_mounts],
+    }
+
+
+def _environment(run: Run, spec: AgentSpec, pod: Pod, gateway: dict[str, str]) -> list[dict[str, Any]]:
     names = gateway | {"RUN": str(run.id), "AGENT": run.agent, "ISSUE": run.issue}
     return [
         *({"name": f"KUBEFIRM_{name}", "value": value} for name, value in names.items()),
+        *([{"name": wire.SOURCES_VARIABLE, "value": json.dumps(_sources(pod))}] if spec.workspace else []),
         *(
             {
                 "name": wire.HEADER_VARIABLE.format(index),
