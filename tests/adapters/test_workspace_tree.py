@@ -124,7 +124,7 @@ def test_an_unresolved_merge_is_kept_but_never_on_the_issues_branch(pod, remote,
 def test_odd_names_nested_repositories_hooks_and_settings_do_not_keep_work_from_the_remote(pod, remote):
     remote.review("put folder/file 1; put file 1; git push -q $repo main")
     script = rf"""set -e
-        touch -- -rf ':(top)*' "$(printf 'a\nb')" "$(printf '\377')" ' '
+        touch -- -rf ':(top)*' "$(printf 'a\nb')" "$(printf '\377')" 'space '
         git update-index --assume-unchanged version; echo hidden > version
         rm -r folder file; ln -s /nowhere folder; mkdir file .GIT; touch file/inner .GIT/x
         git init -q app; touch app/main; git clone -q {remote.path} dependency
@@ -139,7 +139,7 @@ def test_odd_names_nested_repositories_hooks_and_settings_do_not_keep_work_from_
         touch .git/index.lock .git/refs/heads/{BRANCH}.lock"""
     result = pod.shell(script, git=remote.spec)
     assert result["outcome"] == "completed", pod.log
-    odd = {"-rf", ":(top)*", "a\nb", os.fsdecode(b"\xff"), " "}
+    odd = {"-rf", ":(top)*", "a\nb", os.fsdecode(b"\xff"), "space "}
     assert remote.files() == odd | {"version", "folder", "file/inner", "app/main", "added/a", ".gitattributes", "loud"}
     assert (remote.file("version"), remote.file("loud")) == ("hidden", "X")
     assert 'is a clone of a repository: "dependency"' in result["summary"]

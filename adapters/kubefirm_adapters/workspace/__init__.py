@@ -46,8 +46,10 @@ class GitWorkspace:
         try:
             self._secrets.update(pod_secrets(self._heartbeat, self._sources))  # a mounted one may have been rotated
             clone.repair(self.notes)
-            work = collect(clone, f"{brief['issue']['title']}\n\nKubefirm-Run: {brief['run']['id']}", self.notes)
-            failure = Pusher(clone, Screen(clone.git, self._secrets, clone.start, clone.known), self.notes).push(work)
+            screen = Screen(clone.git, self._secrets, clone.start, clone.known)
+            message = f"{brief['issue']['title']}\n\nKubefirm-Run: {brief['run']['id']}"
+            work = collect(clone, screen, message, self.notes)
+            failure = Pusher(clone, screen, self.notes).push(work)
             saved = True
         finally:
             clone.folder.finish(saved=saved)

@@ -77,6 +77,8 @@ class Clone:
         urls = agents_git.run("remote", "get-url", "--push", "origin")[1], agents_git.run("ls-remote", "--get-url")[1]
         kept = os.fsdecode(agents_git.run("config", "-z", "--get-regexp", _KEPT_SETTINGS)[1]).split("\0")[:-1]
         (self._git_dir / "config").write_bytes(self._local_config + _as_config(kept))
+        if self.git.run("ls-files", "--unmerged")[0]:  # the index is damaged
+            (self._git_dir / "index").unlink(missing_ok=True)
         # If origin was somewhere else, what the agent pushed or fetched says nothing about the remote.
         if {os.fsdecode(url).strip() for url in urls} == {self.git("remote", "get-url", "origin")}:
             with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):

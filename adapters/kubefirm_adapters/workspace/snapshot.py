@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from kubefirm_adapters.workspace.clone import Clone
@@ -23,10 +22,9 @@ class Snapshot(NamedTuple):
 def take(clone: Clone, head: str | None, notes: Notes) -> Snapshot:
     with clone.git.with_own_index() as (git, index):
         # The agent's index knows which files are unchanged, and which ignored files it added on purpose.
-        with suppress(FileNotFoundError):
+        try:
             shutil.copy2(git.folder / ".git/index", index)
-        if not index.exists() or git.run("ls-files", "--unmerged")[0]:
-            index.unlink(missing_ok=True)
+        except FileNotFoundError:
             git("read-tree", head or "--empty")
         return _Scan(clone, git, notes).run()
 

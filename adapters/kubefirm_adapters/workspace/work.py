@@ -11,6 +11,7 @@ from kubefirm_adapters.workspace import snapshot
 from kubefirm_adapters.workspace.clone import Clone
 from kubefirm_adapters.workspace.git import Git
 from kubefirm_adapters.workspace.notes import Notes, quoted
+from kubefirm_adapters.workspace.screening import Screen
 
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "sequencer": "cherry-pick"}
 
@@ -22,15 +23,16 @@ class Work(NamedTuple):
     others: dict[str, str]  # each other commit, and what it is
 
 
-def collect(clone: Clone, message: str, notes: Notes) -> Work:
+def collect(clone: Clone, screen: Screen, message: str, notes: Notes) -> Work:
     git = clone.git
     head = git.commit_at("HEAD")
     taken = snapshot.take(clone, head, notes)
     others = dict(_other_commits(git, clone.branch))
     unfinished = next((f"an unfinished {kind}" for name, kind in _UNFINISHED.items() if _has(git, name)), None)
-    if taken.unmerged and not unfinished:
-        unfinished = f"an unresolved merge of {', '.join(map(quoted, taken.unmerged[:10]))}"
     merged = (git.folder / ".git/MERGE_HEAD").read_text().split() if _has(git, "MERGE_HEAD") else []
+    unresolved = taken.unmerged or (merged and screen.conflicted_files(git.commit(taken.tree, [head], message)))
+    if unresolved and not unfinished:
+        unfinished = f"an unresolved merge of {', '.join(map(quoted, unresolved[:10]))}"
     if unfinished:
         # It has one parent, so that Git never takes the merge for done.
         head = git.commit(taken.tree, [head], f"Unfinished, with conflicts: {message}")
