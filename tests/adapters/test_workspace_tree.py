@@ -121,6 +121,12 @@ def test_an_unresolved_merge_is_kept_but_never_on_the_issues_branch(pod, remote,
         assert len(remote.git("rev-parse", f"{saved}^@").split()) == 1
 
 
+def test_commits_that_a_rebase_has_not_reached_are_kept(pod, remote):
+    script = f"git checkout -q --detach; {DIVERGE}; git add .; git commit -qm later; git rebase origin/release; true"
+    assert pod.shell(script, git=remote.spec)["reason"] == "MergeConflict"
+    assert any("notes" in remote.files(branch) for branch in remote.saved_branches())
+
+
 def test_odd_names_nested_repositories_hooks_and_settings_do_not_keep_work_from_the_remote(pod, remote):
     remote.review("put folder/file 1; put file 1; git push -q $repo main")
     script = rf"""set -e

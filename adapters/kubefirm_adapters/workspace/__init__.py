@@ -8,6 +8,7 @@ from typing import Any
 
 from kubefirm_adapters import process, wire
 from kubefirm_adapters.heartbeat import Heartbeat
+from kubefirm_adapters.results import RunFailure
 from kubefirm_adapters.workspace import push_hook
 from kubefirm_adapters.workspace.branches import branch_of, unmerged_saved_branches
 from kubefirm_adapters.workspace.clone import Clone
@@ -31,7 +32,10 @@ class GitWorkspace:
         heartbeat.env["GIT_TERMINAL_PROMPT"] = "0"
         heartbeat.branch = branch_of(heartbeat.brief["issue"]["name"])
 
-        folder = Folder(heartbeat.paths.workspace, self._sources["mounts"], heartbeat.paths.scratch, heartbeat.log)
+        try:
+            folder = Folder(heartbeat.paths.workspace, self._sources["mounts"], heartbeat.paths.scratch, heartbeat.log)
+        except OSError as error:  # such as a volume that is full or read-only
+            raise RunFailure("CloneFailed", f"the working folder cannot be used: {error}") from None
         heartbeat.paths = heartbeat.paths._replace(workspace=folder.path)
         try:
             self._clone = Clone(heartbeat, spec, folder, heartbeat.branch)

@@ -19,7 +19,8 @@ _PUBLIC_NAME = r"(?i)(^|[-_.])(user|username|login|email|host|hosts|hostname|por
 _ASSIGNMENT = rf"""(?i){_SECRET_WORD}\w{{0,30}}["']?[ \t]*[=:][ \t]*["']?([^\s"',]+)""".encode()
 _URL_PASSWORD = rb"://[^\s/:@]*:([^\s/@]+)@"
 _CREDENTIALS = (
-    rb"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n|[\w-]+: [^\n]*\n)*[A-Za-z0-9+/]{40,}",
+    # With all of its lines, as the first is the same in every OpenSSH key of one type.
+    rb"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n|[\w-]+: [^\n]*\n)*(?:[A-Za-z0-9+/]{40,}\s*)+",
     rb"gh[pousr]_[A-Za-z0-9]{36,}",
     rb"github_pat_\w{60,}",
     rb"glpat-[\w-]{20,}",
@@ -45,7 +46,7 @@ def pod_secrets(heartbeat: Heartbeat, sources: wire.PodSources) -> dict[bytes, s
     for name, value in named:
         # A Secret may be a whole configuration file or a URL, of which only the password is copied.
         parts = [part for pattern in (_ASSIGNMENT, _URL_PASSWORD) for part in re.findall(pattern, value)]
-        candidates = [part for part in parts if _is_distinctive("password", part)]
+        candidates = [part for part in parts if _is_password(part)]
         if _is_distinctive(name, value.strip()):
             candidates.append(value.strip())
         for candidate in candidates:
@@ -56,15 +57,20 @@ def pod_secrets(heartbeat: Heartbeat, sources: wire.PodSources) -> dict[bytes, s
 def credentials_in(content: bytes) -> set[bytes]:
     matches = (match for pattern in _CREDENTIALS for match in re.findall(pattern, content))
     # Manuals and tests are full of placeholders.
-    return {match for match in matches if b"EXAMPLE" not in match and len(set(match[-16:])) > 5}
+    return {match for match in matches if b"EXAMPLE" not in match and len(set(match[len(match) // 2 :])) > 5}
 
 
 def is_credential_file(path: str, content: bytes) -> bool:
     name = PurePosixPath(path).name
     if re.fullmatch(r"\.env(\..*)?|\.npmrc|\.pypirc", name) and not re.search("example|sample|template|dist", name):
         values = [*re.findall(_ASSIGNMENT, content), *re.findall(_URL_PASSWORD, content)]
-        return any(_is_distinctive("password", value) and not value.startswith((b"$", b"<")) for value in values)
+        return any(map(_is_password, values))
     return bool(re.search(_CREDENTIAL_FILE, path))
+
+
+def _is_password(value: bytes) -> bool:
+    """A setting such as `key_file`, `auth_url` or `token: ${TOKEN}` only says where one is."""
+    return _is_distinctive("password", value) and not value.startswith((b"${", b"<", b"/", b"http://", b"https://"))
 
 
 def _is_distinctive(name: str, value: bytes) -> bool:

@@ -60,8 +60,9 @@ def _other_commits(git: Git, branch: str) -> Iterator[tuple[str, str]]:
         if left := re.search(r"\tcheckout: moving from ([0-9a-f]{40,}) to ", entry):
             yield left[1], "a commit on a detached HEAD"
     for folder in ("rebase-merge", "rebase-apply"):
-        with suppress(FileNotFoundError):
-            yield (git.folder / ".git" / folder / "autostash").read_text().strip(), "a stash"
+        for name, what in (("orig-head", "the work from before the unfinished rebase"), ("autostash", "a stash")):
+            with suppress(FileNotFoundError):
+                yield (git.folder / ".git" / folder / name).read_text().strip(), what
 
 
 def _reflog(git: Git, ref: str) -> list[str]:
