@@ -416,6 +416,9 @@ spec:
                         type: object
                         description: A Secret with `token`, with `username` and `password`, or with `ssh-privatekey`
                           and `known_hosts`.
+                      readOnly:
+                        type: boolean
+                        description: If true, the runner pushes nothing, so the credential needs only read access.
                     required:
                     - url
                     type: object

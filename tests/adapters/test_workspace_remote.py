@@ -32,6 +32,10 @@ def test_a_read_only_credential_fails_at_once_but_a_public_repository_can_be_rea
     assert (result["reason"], result["permanent"], (pod.home / "paid").exists()) == ("PushFailed", True, False)
     assert "secretRef does not allow a push" in result["message"]
 
+    (reader := new_pod()).paths.git_secret.joinpath("token").write_text("read-only-token")
+    result = reader.shell("touch notes", git=public | {"secretRef": {"name": "git"}, "readOnly": True})
+    assert (result["outcome"], result["summary"]) == ("completed", 'kubefirm: not saved: "notes"')
+
     assert new_pod().shell("cat version", git=public) == {"outcome": "completed", "summary": "main"}
     result = new_pod().shell("touch notes", git=public)
     assert (result["reason"], result["permanent"], result["summary"]) == (

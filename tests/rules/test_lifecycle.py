@@ -7,6 +7,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from kubefirm.api.fields import Name
+from kubefirm.rules.entities import Intent
 from kubefirm.rules.work import lifecycle
 from kubefirm.rules.work.results import Result, cancellation, failure, final_result
 from tests.builders import NOW, agent, company, issue, issue_spec, refusal, run, source
@@ -124,3 +125,9 @@ def test_routines_of_agents_with_long_names_get_valid_and_distinct_names():
     agents = ["a" * 49, "a" * 50, "a" * 63, "a" * 62 + "b", "a" * 39 + "." + "b" * 20]
     names = [lifecycle.routine_name(name, NOW + timedelta(minutes=late)) for name in agents for late in (0, 1)]
     assert len(TypeAdapter(set[Name]).validate_python(names)) == len(names)
+
+
+@pytest.mark.parametrize("notes", ["", '\n\nkubefirm: left out ".env"'])
+def test_the_summary_given_to_finish_keeps_the_runners_notes(notes):
+    finished = run(intent=Intent(status="completed", summary="Fixed it."))
+    assert final_result(finished, Result(outcome="completed", summary=f"Done.{notes}")).summary == f"Fixed it.{notes}"

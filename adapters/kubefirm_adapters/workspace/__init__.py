@@ -24,7 +24,7 @@ class GitWorkspace:
     def __init__(self, heartbeat: Heartbeat, spec: dict[str, Any]) -> None:
         """Clones, checks that a push can work, and continues the Issue's branch or starts it."""
         process.require("git", "install it there, or remove spec.workspace")
-        self._heartbeat = heartbeat
+        self._heartbeat, self._read_only = heartbeat, bool(spec.get("readOnly"))
         self._sources: wire.PodSources = {"secretVariables": [], "secretPaths": [], "mounts": []}
         self._sources.update(json.loads(os.environ.get(wire.SOURCES_VARIABLE, "{}")))
         self._secrets = pod_secrets(heartbeat, self._sources)
@@ -53,7 +53,11 @@ class GitWorkspace:
             screen = Screen(clone.git, self._secrets, clone.start, clone.known)
             message = f"{brief['issue']['title']}\n\nKubefirm-Run: {brief['run']['id']}"
             work = collect(clone, screen, message, self.notes)
-            failure = Pusher(clone, screen, self.notes).push(work)
+            pusher, failure = Pusher(clone, screen, self.notes), None
+            if self._read_only:
+                pusher.name_unsaved(work)
+            else:
+                failure = pusher.push(work)
             saved = True
         finally:
             clone.folder.finish(saved=saved)
@@ -63,14 +67,16 @@ class GitWorkspace:
     def _prepare(self, *, has_credential: bool) -> None:
         clone, log = self._clone, self._heartbeat.log
         clone.create()
-        can_push = check_access(clone, has_credential=has_credential)
+        can_push = not self._read_only and check_access(clone, has_credential=has_credential)
         clone.check_out(self.notes)
         push_hook.install(self._heartbeat, self._secrets, clone.start, clone.known)
         log.info(f"working on branch {clone.branch}")
 
         warnings = []
         if not can_push:
-            warnings.append("this run can only read the repository, because workspace.git has no secretRef")
+            self._heartbeat.branch = None  # or the prompt would promise that its work is pushed
+            cause = "is readOnly" if self._read_only else "has no secretRef"
+            warnings.append(f"this run can only read the repository, because workspace.git {cause}")
         for branch in unmerged_saved_branches(clone.git, clone.branch, clone.start):
             warnings.append(f"an earlier run left work on origin/{branch}, which is not merged into {clone.branch}")
         for warning in warnings:

@@ -34,7 +34,8 @@ def check_access(clone: Clone, *, has_credential: bool) -> bool:
     except GitError as error:
         if error.permanent and not has_credential:
             return False
-        cause = "workspace.git.secretRef does not allow a push" if error.permanent else "could not try a push"
+        refused = "workspace.git.secretRef does not allow a push (if the agent only reads, set readOnly)"
+        cause = refused if error.permanent else "could not try a push"
         raise RunFailure("PushFailed", f"{cause}: {error.message}", permanent=error.permanent) from None
     if blocker := blocker_of(git, clone.branch):
         message = f"the remote's branch {blocker} keeps Git from creating {clone.branch}: rename or delete {blocker}"
@@ -57,7 +58,7 @@ class Pusher:
             failures = self._push_result(work)
             self._push_others(work.others)
         except GitError as error:
-            self._name_unsaved(work)
+            self.name_unsaved(work)
             raise RunFailure("PushFailed", f"work was not saved: {error.message}", permanent=error.permanent) from None
         if not failures:
             return None
@@ -219,7 +220,7 @@ class Pusher:
         files = self._screen.conflicted_files(commit)
         return f"conflict markers in {', '.join(map(quoted, files[:10]))}" if files else None
 
-    def _name_unsaved(self, work: Work) -> None:
+    def name_unsaved(self, work: Work) -> None:
         tips = filter(None, [work.branch, work.head, *work.others])
         listing = ("log", "--ignore-missing", "-z", "--format=", "--name-only", "--no-renames")
         if files := set(self._git.records(*listing, *tips, *self._screen.published, *self._handled, "--")) - {""}:

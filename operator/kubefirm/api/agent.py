@@ -80,6 +80,8 @@ class Git(Model):
     """The branch, tag or commit that an Issue's branch starts from. Default: the repository's default branch."""
     secret_ref: Ref | None = None
     """A Secret with `token`, with `username` and `password`, or with `ssh-privatekey` and `known_hosts`."""
+    read_only: bool | None = None
+    """If true, the runner pushes nothing, so the credential needs only read access."""
 
 
 class Workspace(Model):

@@ -54,7 +54,8 @@ def final_result(run: Run, result: Result, *, paid_outages: int = 0) -> Result:
         blameless = paid_outages < MAX_PAID_OUTAGES
         return _instead_of(result, cause if blameless else failure(cause.reason, cause.message))
     if run.intent and result.outcome == "completed":
-        result = result.model_copy(update={"summary": shorten(run.intent.summary or result.summary, _SUMMARY_LIMIT)})
+        summary = _with_notes(run.intent.summary, result.summary) if run.intent.summary else result.summary
+        result = result.model_copy(update={"summary": shorten(summary, _SUMMARY_LIMIT)})
         if run.intent.status == "failed":
             result = _instead_of(result, failure("AgentGaveUp", result.summary, permanent=True))
     refusal = run.refusal
@@ -63,6 +64,12 @@ def final_result(run: Run, result: Result, *, paid_outages: int = 0) -> Result:
     if refusal.account.scope == "run" and not refusal.crowded:
         return _instead_of(result, failure(refusal.account.reason, refusal.message, permanent=True))
     return _instead_of(result, Interruption(reason=refusal.reason, message=refusal.message, back_off=refusal.crowded))
+
+
+def _with_notes(summary: str, reported: str) -> str:
+    """The runner's own last paragraph names the files that it did not push, which the agent cannot know."""
+    last = reported.rpartition("\n\n")[2]
+    return f"{summary}\n\n{last}" if last.startswith("kubefirm: ") else summary
 
 
 def _outside_cause(run: Run, result: Result) -> Interruption | None:
