@@ -36,13 +36,11 @@ def test_a_gateway_that_is_stopped_finishes_its_stream_and_one_that_is_killed_le
     wait_for_replacement(cluster, stopped)
 
     with caller.stream("output=100 pause=60"):
+        (hold,) = firm.rows("holds", order="deadline")
         wait_for_replacement(cluster, replace_gateway(cluster, "--grace-period=1"))
-    (hold,) = firm.rows("holds", order="deadline")
     assert hold["deadline"] == firm.running("call")["deadline"]
-    cluster.sql("update holds set deadline = clock() where id = %s", hold["id"])
-    firm.requeue()
 
-    event = eventually(lambda: firm.rows("cost_events")[1])
+    event = eventually(lambda: firm.rows("cost_events")[1])  # long before that deadline
     assert (event["id"], event["amount_usd"], event["estimated"]) == (hold["id"], hold["amount_usd"], True)
     print("spent", firm.ledger(), "billed", firm.bill())
     assert firm.ledger() > firm.bill()
