@@ -16,20 +16,6 @@ create table model_checks (
 create index model_checks_by_due_at on model_checks (due_at);
 call confine('model_checks', 'select, update, delete');
 
-create or replace function errands() returns table (company_id uuid, errand text, due_at timestamptz)
-language sql volatile security definer
-begin atomic
-    select * from (
-        select n.company_id, 'notify', min(n.due_at) from next_notifications() n group by 1
-        union all
-        select a.company_id, 'call', min(coalesce(a.started_at + interval '6 minutes', a.resolved_at)) from approvals a
-        where a.status = 'approved' and a.settled_at is null and a.target is null group by 1
-        union all
-        select m.company_id, 'models', min(m.due_at) from model_checks m where m.due_at <= (select clock()) group by 1
-    ) e
-    where not exists (select from companies c join bindings b using (namespace) where c.id = e.company_id and b.stale);
-end;
-
 -- Has the controller list each company's models again: a self-hosted server no longer has a vendor's prices.
 update companies set assessed_on = null;
 
