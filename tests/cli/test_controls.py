@@ -62,6 +62,15 @@ def test_retry_all_goes_on_past_a_bad_object(firm):
     assert sorted(name for name, _ in firm.sent) == sorted(failed)
 
 
+def test_retry_all_reopens_blockers_before_the_issues_that_they_block(firm):
+    blockers = {"third": ["second"], "ring": ["ring"], "second": ["first", "done"], "first": []}
+    for name, blocked_by in blockers.items():
+        firm.add(name, "failed")
+        firm.objects[name]["spec"]["blockedBy"] = blocked_by
+    firm("retry", "--all")
+    assert [name for name, _ in firm.sent] == ["first", "second", "third", "ring"]
+
+
 def test_retry_all_can_be_narrowed(firm):
     firm.add("wanted", "failed", "Timeout")
     firm.add("other-reason", "failed")

@@ -15,7 +15,7 @@ from kubefirm.rules.entities import FailedCall
 from kubefirm.store.billing import ledger
 from kubefirm.store.database import Database
 from kubefirm.store.work import companies
-from kubefirm.usecases.record_call import record_call
+from kubefirm.usecases.record_outage import record_outage
 from tests import builders
 
 PRICES = [{"model": "small", "inputPerMillionUSD": 1, "outputPerMillionUSD": 1}]
@@ -46,7 +46,7 @@ async def call(world, issue, *, answered_by=None, outage=True, **fault):
         faults = [Fault(targets["main"], "It said 503.", **fault)] if outage and answered_by != "main" else []
         settings = company.provider_settings("main")
         failed = FailedCall(message="It said 503.", outage=outage, provider="main", provider_settings=settings)
-        await record_call(
+        await record_outage(
             tx, run, faults=faults, answered=targets.get(answered_by), failure=None if answered_by else failed
         )
 
@@ -112,7 +112,6 @@ async def test_retry_after_an_hour_is_waited_out_with_one_run(world):
 @pytest.mark.parametrize("remedy", ["wake", "wake agent", "edit provider", "add fallback"])
 async def test_a_person_can_end_the_wait(world, remedy):
     await meets_outage(world, "first", retry_after="3600")
-    await world.wait(seconds=10)
     if remedy.startswith("wake"):
         world.say("issue/first" if remedy == "wake" else "agent/worker", "wake")
     elif remedy == "edit provider":

@@ -77,3 +77,21 @@ async def test_new_work_under_the_name_of_a_stopped_issue_is_stopped(world):
     world.apply("issue/work", assignee="worker", title="Other work")
     await world.settle()
     assert world.reason("issue/work") == "Stopped"
+
+
+async def test_a_stop_reaches_past_a_deleted_issue_and_says_how_to_resume_one(world):
+    world.apply("issue/middle", parent="epic")
+    world.apply("issue/leaf", assignee="worker", parent="middle")
+    await world.finish("work")
+    await world.settle()
+    await world.start("leaf")
+    world.delete("issue/middle")
+    await world.settle()
+
+    world.say("issue/epic", "stop")
+    await world.settle()
+    assert [run["reason"] for run in await world.runs("leaf")] == ["Cancelled"]
+
+    world.delete("issue/epic")
+    await world.settle()
+    assert "Create it again, and then run: kubectl firm resume issue/epic" in world.message("issue/leaf")

@@ -53,3 +53,9 @@ def test_status_shows_no_end_before_the_earlier_items_are_read():
     ended = {"phase": "completed", "conditions": []}
     assert status_inputs.kept(ended, written, committed=frozenset()) == written
     assert status_inputs.kept(ended, written, committed=frozenset({"item/1"})) == ended | {"inbox": []}
+
+
+def test_a_retry_of_a_failure_does_not_repeat_work_that_has_completed_since():
+    done = builders.issue(status="completed")
+    after, answer = inbox.applied(done, item("retry"), briefed=True, shown_finished=True, shown_failed=True)
+    assert (after, "completed since" in answer.message) == (done, True)

@@ -144,6 +144,9 @@ def test_work_that_keeps_breaking_a_provider_is_not_paid_for_without_end():
         ("ProviderRefused", True, {"adapter": SCRIPT | {"provider": "spare"}}, None, "open"),
         ("ProviderRefused", True, {"state": "paused"}, None, "failed"),
         ("Timeout", False, {"timeout": "1h"}, None, "open"),
+        ("Timeout", False, {"timeout": "5m"}, None, "failed"),
+        ("RunBudgetExceeded", False, {"max_run_cost_usd": 20}, None, "open"),
+        ("RunBudgetExceeded", False, {"max_run_cost_usd": 1, "monthly_budget_usd": 5}, None, "failed"),
         ("Timeout", False, {"role": "Editor"}, "main", "failed"),
     ],
 )

@@ -92,4 +92,13 @@ def retry_failed(client: Client, issues: Sequence[Json]) -> Iterator[tuple[str, 
         return name, None
 
     with ThreadPoolExecutor(PARALLEL_PATCHES) as pool:
-        yield from pool.map(retry, issues, [new_item(client, "retry") for _ in issues])
+        for wave in _blockers_first(issues):
+            yield from pool.map(retry, wave, [new_item(client, "retry") for _ in wave])
+
+
+def _blockers_first(issues: Sequence[Json]) -> Iterator[list[Json]]:
+    """A subtask that is retried while its blocker is still failed would fail again at once."""
+    left = {issue["metadata"]["name"]: issue for issue in issues}
+    while left:
+        free = [name for name, issue in left.items() if left.keys().isdisjoint(issue["spec"].get("blockedBy", ()))]
+        yield [left.pop(name) for name in free or list(left)]  # with none free, the rest wait for a cycle

@@ -114,6 +114,7 @@ class Setback(BaseModel, frozen=True):
     agent_revision: int
     agents_fault: bool = False  # any change to the Agent may fix it
     agent_settings: dict[str, str] = {}  # digests of the Agent's fields whose change may fix it
+    limit: Decimal | None = None  # the Agent's limit that it reached
     failed_call: FailedCall | None = None
     retry_at: datetime | None = None
     refusal: Refusal | None = None

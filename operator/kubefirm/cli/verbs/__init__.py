@@ -1,1 +1,1 @@
-"""One module for each verb."""
+"""One module for each verb. ../__init__.py lists them, and says how to add one."""

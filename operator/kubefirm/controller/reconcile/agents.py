@@ -216,4 +216,6 @@ async def _fire(tx: Transaction, ticks: Sequence[Tick]) -> list[str]:
     woken = [slug for slug in routines if slug not in taken]
     for person in {tick.woken_by for tick in ticks}:
         woken += await issues.admit(tx, [tick.agent.slug for tick in ticks if tick.woken_by == person], woken_by=person)
+    if asked := [tick.agent.slug for tick in ticks if tick.woken_by]:
+        woken += await issues.skip_backoff(tx, asked)
     return woken

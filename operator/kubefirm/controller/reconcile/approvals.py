@@ -15,6 +15,7 @@ from kubefirm.controller.reconcile.effects import Effects
 from kubefirm.rules.approvals import grants
 from kubefirm.rules.approvals import requests as rules
 from kubefirm.rules.approvals.requests import Approval
+from kubefirm.rules.approvals.status_inputs import StatusInputs
 from kubefirm.rules.entities import Company, Mirror
 from kubefirm.rules.notifications import messages
 from kubefirm.rules.text import outline
@@ -36,7 +37,7 @@ class ApprovalSet:
         self._current: dict[UUID, Approval] = {}
         self._effects = Effects()
         self.inbox: dict[str, list[InboxItem]] = defaultdict(list)
-        self.shown_finished: set[str] = set()  # the Issues whose status said that they had ended when their items came
+        self.received: dict[str, StatusInputs] = defaultdict(StatusInputs)  # also what status showed at the time
 
     async def open(self, names: Collection[str], rows: Mapping[str, Mirror]) -> Self:
         decisions = {name: await self._receive(name, row) for name, row in rows.items()}
@@ -55,8 +56,7 @@ class ApprovalSet:
         if (inputs := self._context.status_inputs.pop(row.source.uid, None)) is None:
             return ()
         self._effects.stored_inputs[row.source.uid] = inputs.keys
-        if inputs.shown_finished:
-            self.shown_finished.add(name)
+        self.received[name] = inputs
         for item in await comments.receive(tx, row.source.uid, inputs.inbox):
             if self._context.policy_epoch is None:
                 item = item.model_copy(update={"by": f"unverified:{item.by}"})

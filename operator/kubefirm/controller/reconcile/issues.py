@@ -94,11 +94,13 @@ async def _apply_inbox(
     """Applies people's comments, requests and decisions."""
     # A gateway of the previous release ends a run without looking for a follow-up.
     issue = approvals.stop_or_resume(issue.slug, inbox.followed_up(issue))
-    briefed, shown_finished = bool(last_run and last_run.started_at), issue.slug in approvals.shown_finished
+    briefed, shown = bool(last_run and last_run.started_at), approvals.received[issue.slug]
     for item in approvals.inbox[issue.slug]:
         if item.verb == "comment" and item.text:
             await comments.add(tx, issue.id, item.text, by=activity.named("human", item.by))
-        issue, answer = inbox.applied(issue, item, briefed=briefed, shown_finished=shown_finished)
+        issue, answer = inbox.applied(
+            issue, item, briefed=briefed, shown_finished=shown.shown_finished, shown_failed=shown.shown_failed
+        )
         if answer:
             approvals.answer(issue, item, answer)
     issue, asks = grants.reviewed_issue(approvals.carry_out(issue.slug, issue), company.spec.approvals.require_for)

@@ -81,7 +81,12 @@ class OutageReporter:
 
     async def _mark_all(self) -> None:
         for scope in self._namespaces or [""]:
-            for company in [company async for company in self._kube.list(_COMPANIES, scope)]:
+            try:
+                listed = [company async for company in self._kube.list(_COMPANIES, scope)]
+            except Exception as error:
+                tasks.log_retry(logger, f"listing the Companies in {scope or 'all namespaces'}", error)
+                continue
+            for company in listed:
                 if self._silent_ticks < TICKS_BEFORE_REPORTING:
                     return
                 if company["metadata"]["uid"] not in self._marked:

@@ -19,12 +19,15 @@ REPLY_TIMEOUT_SECONDS = 15.0
 WRITE_TIMEOUT_SECONDS = 60.0
 # Bytes of memory per byte of JSON. One wide character makes Python store its whole string at four bytes a character.
 ASCII_FACTOR, UNICODE_FACTOR = 4, 8
+_UNCOUNTED = bytes(set(range(256)) - set(b"{[,\\"))
 
 
 def footprint(data: bytes) -> int:
     """The memory that JSON takes as bytes, as objects, as bytes again and as rows of the transcript."""
-    factor = ASCII_FACTOR if data.isascii() and b"\\u" not in data else UNICODE_FACTOR
-    return factor * len(data) + 600 * data.count(b"{") + 100 * data.count(b"[") + 80 * data.count(b",")
+    marks = data.translate(None, _UNCOUNTED)  # one pass over a large body, in place of one for each mark
+    is_ascii = data.isascii() and not (b"\\" in marks and b"\\u" in data)
+    factor = ASCII_FACTOR if is_ascii else UNICODE_FACTOR
+    return factor * len(data) + 600 * marks.count(b"{") + 100 * marks.count(b"[") + 80 * marks.count(b",")
 
 
 class MemoryLimiter:

@@ -1,4 +1,4 @@
-"""Takes holds and books each call's cost, in batches. The SQL is in store/billing/ledger.py."""
+"""Takes holds and books each call's cost, in batches. It calls the SQL through store/billing/ledger.py."""
 
 import asyncio
 import logging

@@ -13,7 +13,7 @@ from kubefirm.gateway.providers.wire_format import WireFormat
 
 MIN_BYTES = 8192  # a smaller request holds too little to matter
 KEPT = 16  # for each run, whose subagents each have a conversation
-# Clients move this marker to the end of the conversation with each call. It adds no tokens.
+# Anthropic's clients move this marker to the end of the conversation with each call. It adds no tokens.
 _CACHE_MARKER = re.compile(rb',"cache_control":\{"type":"ephemeral"(?:,"ttl":"\w{2,3}")?\}')
 
 
@@ -41,7 +41,7 @@ class CountedPrefixes:
         if not isinstance(items, list):
             return None, 0
         settings, data = orjson.dumps(fields), orjson.dumps(items)
-        if b'"cache_control"' in data:
+        if wire_format.api == "anthropic":
             data = _CACHE_MARKER.sub(b"", data)
         conversation = memoryview(data)[:-1]  # without its closing bracket
         hashed, done, saving = hashlib.sha256(orjson.dumps([wire_format.name, server]) + settings), 0, 0

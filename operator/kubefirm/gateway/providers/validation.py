@@ -90,8 +90,7 @@ def check_request(body: Json, size: int, vendor: Vendor) -> RequestProfile:
         sent = orjson.dumps(body)
     except orjson.JSONEncodeError:
         raise BadRequest("The body is nested too deeply.") from None
-    long_cache = b'"ttl"' in sent and bool(_LONG_CACHE.search(sent))  # the first test is many times faster
-    return RequestProfile(max(size, len(sent)), long_cache, _adds_input(body, vendor))
+    return RequestProfile(max(size, len(sent)), bool(_LONG_CACHE.search(sent)), _adds_input(body, vendor))
 
 
 def _extension_fields(body: Json) -> list[str]:

@@ -14,7 +14,7 @@ from kubefirm.rules.billing.routing import NoRoute, Target
 from kubefirm.rules.entities import FailedCall
 from kubefirm.rules.text import shorten
 from kubefirm.store.database import Database, Unavailable
-from kubefirm.usecases.record_call import record_call
+from kubefirm.usecases.record_outage import record_outage
 from kubefirm_adapters import wire
 
 # The gateway's own refusals that an edit of a provider, a usage plan or the Agent can fix.
@@ -79,7 +79,7 @@ class OutcomeRecorder:
         refused = any(sent.quoted.priced.target.fallback and not sent.attempt.is_provider_fault for sent in log)
         with suppress(Unavailable):
             async with self._database.transaction(caller.bearer.company_id) as tx:
-                await record_call(
+                await record_outage(
                     tx, caller.run, faults=faults, answered=answered, failure=failure, fallback_refused=refused
                 )
 

@@ -10,6 +10,7 @@ class StatusInputs(NamedTuple):
     decisions: tuple[Condition, ...] = ()
     inbox: tuple[InboxItem, ...] = ()
     shown_finished: bool = False  # whoever wrote these items could see that the Issue had ended
+    shown_failed: bool = False
 
     @property
     def keys(self) -> frozenset[str]:
@@ -30,7 +31,9 @@ def _is_finished(status: Mapping[str, Any]) -> bool:
 def read(status: Mapping[str, Any]) -> StatusInputs:
     decisions = tuple(Condition.model_validate(item) for item in status.get("conditions", ()) if _is_decision(item))
     inbox = tuple(InboxItem.model_validate(item) for item in status.get("inbox", ()))
-    return StatusInputs(decisions, inbox, _is_finished(status)) if decisions or inbox else NONE
+    if not (decisions or inbox):
+        return NONE
+    return StatusInputs(decisions, inbox, _is_finished(status), status.get("phase") == "failed")
 
 
 def kept(new: dict[str, Any], previous: Mapping[str, Any], *, committed: frozenset[str]) -> dict[str, Any]:

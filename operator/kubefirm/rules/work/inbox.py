@@ -15,12 +15,16 @@ class Answer(NamedTuple):
     refused: bool = False  # otherwise there was nothing left to do
 
 
-def applied(issue: Issue, item: InboxItem, *, briefed: bool, shown_finished: bool) -> tuple[Issue, Answer | None]:
+def applied(
+    issue: Issue, item: InboxItem, *, briefed: bool, shown_finished: bool, shown_failed: bool = False
+) -> tuple[Issue, Answer | None]:
     """`briefed`: its live run has its brief. `shown_finished`: status said that it had ended when the item came."""
     if item.verb not in ("comment", "wake", "retry"):
         return issue, None
     if issue.status == "in_progress":
         return _during_run(issue, item, briefed=briefed, shown_finished=shown_finished)
+    if item.verb == "retry" and shown_failed and issue.status == "completed":
+        return issue, Answer("It has completed since it failed, so it is not run again.")
     if item.verb == "retry":
         return _woken(reopened(issue), item.by), None
     if not issue.finished:

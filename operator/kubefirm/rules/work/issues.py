@@ -36,18 +36,23 @@ class Relatives:
     """Some Issues with their ancestors and blockers. Their subtasks, and Issues that may be on a cycle, are links."""
 
     def __init__(self, issues: Iterable[Issue], links: Iterable[Link] = ()) -> None:
+        self._with_deleted = {issue.slug: issue for issue in issues}
         # A deleted Issue still counts once it is completed: finished work may be pruned.
-        self.by_slug = {issue.slug: issue for issue in issues if not issue.archived_at or issue.status == "completed"}
+        self.by_slug = {
+            slug: issue
+            for slug, issue in self._with_deleted.items()
+            if not issue.archived_at or issue.status == "completed"
+        }
         self._links = {link.slug: link for link in links}
         self.open_subtasks: dict[str, list[str]] = defaultdict(list)
         for slug, link in sorted(self._links.items()):
             if link.parent:
                 self.open_subtasks[link.parent].append(slug)
 
-    def lineage(self, issue: Issue) -> list[Issue]:
+    def lineage(self, issue: Issue, *, with_deleted: bool = False) -> list[Issue]:
         """The Issue and its ancestors, as far as they exist, and one past the depth limit at most."""
-        line = [issue]
-        while (parent := self.by_slug.get(line[-1].parent or "")) and len(line) <= MAX_DEPTH:
+        line, known = [issue], self._with_deleted if with_deleted else self.by_slug
+        while (parent := known.get(line[-1].parent or "")) and len(line) <= MAX_DEPTH:
             line.append(parent)
         return line
 
@@ -87,7 +92,8 @@ def wait(issue: Issue, situation: Situation, *, fault: Wait | None = None, appro
     if issue.archived_at:
         return Wait(reason="Deleted", message=f"Issue {issue.slug} was deleted.", stops_runs=True)
     # Also of a deleted ancestor, which a GitOps tool may be about to create again.
-    if stopped := next(filter(None, (stops.wait("Issue", relative) for relative in lineage)), None):
+    ancestry = situation.relatives.lineage(issue, with_deleted=True) if lineage[-1].parent else lineage
+    if stopped := next(filter(None, (stops.wait("Issue", relative) for relative in ancestry)), None):
         return stopped
     if suspended := next((relative for relative in lineage if relative.suspended and not relative.archived_at), None):
         return Wait(reason="Suspended", message=f"Issue {suspended.slug} is suspended.", stops_runs=True)

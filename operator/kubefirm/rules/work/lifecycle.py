@@ -1,8 +1,9 @@
 """How an Issue's state changes when it is edited, when a run starts, and when a run ends."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from functools import partial
 from typing import Literal
 from uuid import uuid4
@@ -21,15 +22,19 @@ from kubefirm.rules.work.results import Interruption, Result
 LONGEST_BACKOFF = timedelta(hours=1)
 
 # An Issue that failed for one of these reasons is reopened when its Agent changes.
-AGENTS_FAULTS = frozenset({"ImagePullFailed", "ImageUnfit", "PodRejected", "StartTimeout", "RunBudgetExceeded"})
+AGENTS_FAULTS = frozenset({"ImagePullFailed", "ImageUnfit", "PodRejected", "StartTimeout"})
 # For these reasons, it is reopened only when one of these fields changes.
 _FIXED_BY = {
-    "Timeout": ("timeout",),
     "OutOfMemory": ("pod",),
-    "RunLimitReached": ("maxRunsPerIssue",),
     **dict.fromkeys(("CloneFailed", "PushFailed"), ("workspace",)),
-    **dict.fromkeys(("MaxTurnsReached", "ContextWindowExceeded", "AnswerTruncated"), ("adapter",)),
+    **dict.fromkeys(("MaxTurnsReached", "ContextWindowExceeded", "AnswerTruncated", "RunBudgetExceeded"), ("adapter",)),
     **dict.fromkeys(("ServiceUnreachable", "ServiceError", "BadHeader"), ("adapter",)),
+}
+# For these, when the limit is raised. Lowering it, as for a runaway agent, must not run its work again.
+_LIMITS: dict[str, Callable[[AgentSpec], Decimal]] = {
+    "Timeout": lambda spec: Decimal(span(spec.timeout).total_seconds()),
+    "RunLimitReached": lambda spec: Decimal(spec.max_runs_per_issue),
+    "RunBudgetExceeded": lambda spec: spec.max_run_cost_usd,
 }
 _CALL_FIXED_BY = ("adapter", "usagePlan")
 
@@ -122,6 +127,7 @@ def after_edits(issue: Issue, agent: Agent | None, company: Company) -> Issue:
     if not (agent_edited or provider_edited):
         return issue
     cause_edited = provider_edited or _settings(agent.spec, setback.agent_settings) != setback.agent_settings
+    cause_edited |= setback.limit is not None and _LIMITS[setback.reason](agent.spec) > setback.limit
     if (agent_edited and setback.agents_fault) or (cause_edited and issue.finished):
         return replace(reopened(issue), admitted=True, trigger="retry")
     return issue if issue.finished else replace(issue, setback=None)
@@ -156,6 +162,7 @@ def _setback(
         agent_revision=run.agent_version,
         agents_fault=reason in AGENTS_FAULTS,
         agent_settings=_settings(spec, [*_FIXED_BY.get(reason, ()), *(_CALL_FIXED_BY if run.failed_call else ())]),
+        limit=_LIMITS[reason](spec) if reason in _LIMITS else None,
         failed_call=run.failed_call,
         retry_at=retry_at,
         refusal=refusal,

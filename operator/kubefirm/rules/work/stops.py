@@ -24,5 +24,6 @@ def wait(kind: str, row: Mirror) -> Wait | None:
     when = f"{stop.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
     why = f" ({stop.reason})" if stop.reason else ""
     message = f"{kind} {row.slug} was stopped by {shorten(stop.by, 100)} at {when}{why}."
-    advice = f"To go on: kubectl firm resume {kind.lower()}/{row.slug}"
+    first = "It has been deleted since. Create it again, and then run" if row.archived_at else "To go on"
+    advice = f"{first}: kubectl firm resume {kind.lower()}/{row.slug}"
     return Wait(reason=STOPPED, message=f"{message} {advice}", stops_runs=True)

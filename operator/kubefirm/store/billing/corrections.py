@@ -43,7 +43,6 @@ async def book(tx: Transaction, call: BookedCall, amount: Decimal, *, by: activi
                       part.usd, '{}', part.estimated, platform, day, id, %(by)s
                from e, (values (-%(before)s::numeric, %(first)s), (%(after)s::numeric, false)) part (usd, estimated)
            ), moved as (
-               -- Never below zero: the platform may have had no ceiling, and so no balance, when the call was made.
                update balances b set spent = greatest(b.spent + %(change)s, 0),
                                      refused_at = case when %(change)s >= 0 then b.refused_at end
                from e, lateral (

@@ -200,6 +200,18 @@ async def admit(tx: Transaction, agents: Collection[str], *, woken_by: str | Non
     return [row["slug"] for row in rows]
 
 
+async def skip_backoff(tx: Transaction, agents: Collection[str]) -> list[str]:
+    """Releases the Issues of these agents that wait to be tried again."""
+    rows = await tx.fetch(
+        """update issues set setback = null
+           where company_id = %(company)s and assignee = any (%(agents)s) and status <> 'completed'
+             and archived_at is null and finished_at is null and setback ? 'retry_at'
+           returning slug""",
+        agents=list(agents),
+    )
+    return [row["slug"] for row in rows]
+
+
 async def with_unfinished_routine(tx: Transaction, agents: Collection[str]) -> set[str]:
     rows = await tx.fetch(
         """select assignee from issues

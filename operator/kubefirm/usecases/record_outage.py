@@ -1,4 +1,4 @@
-"""Records what a model call has shown about its providers. Only a call that changes something comes here."""
+"""Records the start or end of an outage, and whether a run's latest call failed. No ordinary call comes here."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from kubefirm.store.database import Transaction
 from kubefirm.store.work import companies, runs
 
 
-async def record_call(
+async def record_outage(
     tx: Transaction,
     run: Run,
     *,
