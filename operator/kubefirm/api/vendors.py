@@ -1,7 +1,7 @@
 """Vendor profiles: how each provider caps, prices and fails a call. A new vendor is one entry in VENDORS.
 
-Which vendors stop generating when a stream is dropped comes from OpenRouter's streaming guide, and from the source of
-the self-hosted servers. Their top speeds are our own bounds.
+OpenRouter's streaming guide says which hosted vendors stop generating when a stream is dropped. For llama.cpp, vLLM and
+Ollama that is assumed. The top speeds are our own bounds.
 
 Patterns are regular expressions. Those for errors are searched for in "STATUS BODY", whatever the letter case.
 """
