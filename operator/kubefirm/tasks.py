@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 RESTART_SECONDS = 1.0
-_EXPECTED = (Unavailable, ApiError, ClientError, TimeoutError)
+EXPECTED_ERRORS = (Unavailable, ApiError, ClientError, TimeoutError)  # of another server
 
 
 def start(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -45,7 +45,7 @@ async def keep_running(loop: Callable[[], Awaitable[object]]) -> None:
 
 def log_retry(log: logging.Logger, what: str, error: Exception) -> None:
     """Another server's trouble is a warning. Anything else is a fault in Kubefirm, so it is an error."""
-    if isinstance(error, _EXPECTED):
+    if isinstance(error, EXPECTED_ERRORS):
         log.warning("%s will be retried: %r", what, error)
     else:
         log.error("%s failed, and will be retried", what, exc_info=error)

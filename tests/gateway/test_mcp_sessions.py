@@ -91,14 +91,19 @@ async def test_a_later_call_is_one_request(here, ops, kind, monkeypatch):
     assert [(request.method, bool(request.session)) for request in ops.requests] == [("tools/call", kind == "stateful")]
 
 
-async def test_first_calls_at_once_end_up_in_one_session(here, there, ops):
+def handshakes_at_once():
+    """Delays each gateway's handshake until the other has begun its own."""
     both_gateways = asyncio.Barrier(2)
 
-    async def race(request):
+    async def intercept(request):
         if request.method == "initialize":
             await both_gateways.wait()
 
-    ops.intercept = race
+    return intercept
+
+
+async def test_first_calls_at_once_end_up_in_one_session(here, there, ops):
+    ops.intercept = handshakes_at_once()
     async with ops.up():
         await asyncio.gather(*(tools("ops__read_page") for tools in (here, there) * 3))
     (used,), (ended,) = set(sessions(ops, "tools/call")), sessions(ops, "DELETE")
@@ -144,13 +149,7 @@ async def test_the_agent_is_told_once_of_a_lost_session_and_gets_a_new_one(here,
 async def test_gateways_that_find_a_session_lost_at_once_agree_on_the_new_one(here, there, ops):
     async with ops.up():
         await here("ops__open_page", url="a")
-    both_gateways = asyncio.Barrier(2)
-
-    async def race(request):
-        if request.method == "initialize":
-            await both_gateways.wait()
-
-    ops.intercept = race
+    ops.intercept = handshakes_at_once()
     async with ops.up():
         for text in await asyncio.gather(here.refused("ops__read_page"), there.refused("ops__read_page")):
             assert LOST in text

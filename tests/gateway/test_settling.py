@@ -1,7 +1,6 @@
 """A reply does not wait for its cost to be booked. Whatever depends on that cost does."""
 
 import asyncio
-from functools import partial
 
 import pytest
 
@@ -75,7 +74,7 @@ async def test_an_answer_that_was_cut_short_is_booked_but_not_given_unless_its_r
         await refuse(*arguments)
 
     monkeypatch.setattr(ledger, "refuse", faulty)
-    monkeypatch.setattr(ledger_client, "retry", partial(ledger_client.retry, attempts=1))
+    monkeypatch.setattr("kubefirm.gateway.background.RETRY_SECONDS", 0)
     monkeypatch.setattr(ledger_client, "MARK_TIMEOUT_SECONDS", 0.01 if fault == "slow" else 60)
     await firm.controller.fetch("update heartbeat_runs set budget_usd = 0.01")
     long = {"max_tokens": 5000, "stream": stream, "messages": [{"role": "user", "content": "[standin output=5000]"}]}

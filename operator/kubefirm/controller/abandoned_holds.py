@@ -4,12 +4,11 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from aiohttp import ClientError
-
+from kubefirm import tasks
 from kubefirm.api.kinds import COMPANY
-from kubefirm.kube.client import PODS, ApiError, Kube
+from kubefirm.kube.client import PODS, Kube
 from kubefirm.store.billing import ledger
-from kubefirm.store.database import Database, Unavailable
+from kubefirm.store.database import Database
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +22,7 @@ async def run(database: Database, kube: Kube, enqueue: Callable[[str, str, str],
         try:
             for affected in await end(database, kube, namespace=namespace):
                 enqueue(affected, COMPANY.name, "-")
-        except (Unavailable, ApiError, ClientError, TimeoutError) as error:
+        except tasks.EXPECTED_ERRORS as error:
             logger.debug("cannot look for gateways that have died: %r", error)
 
 

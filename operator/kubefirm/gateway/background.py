@@ -1,7 +1,6 @@
 """Work that outlives its request, and that a gateway finishes before it exits."""
 
 import asyncio
-import itertools
 import logging
 import math
 import time
@@ -30,10 +29,7 @@ class BackgroundTasks:
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         context = copy_context()
         context.run(_owner.set, self)
-        task = asyncio.create_task(work, context=context)
-        self._tasks.add(task)
-        task.add_done_callback(self._done)
-        return task
+        return self.track(asyncio.create_task(work, context=context))
 
     def _done(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
@@ -50,19 +46,19 @@ class BackgroundTasks:
             await asyncio.wait(self._tasks)
 
 
-async def retry(write: Callable[[], Awaitable[object]], *, what: str, attempts: int | None = None) -> bool:
+async def retry(write: Callable[[], Awaitable[object]], *, what: str) -> bool:
     """Retries an idempotent write through an outage of Postgres. False if it gave up.
 
     In a task of BackgroundTasks, it gives up sooner once the gateway is stopping.
     """
     began, owner = time.monotonic(), _owner.get()
-    for attempt in itertools.count(1):
+    while True:
         try:
             await write()
         except Unavailable:
             stopping_since = owner.stopping_since if owner else math.inf
             deadline = min(began + RETRY_SECONDS, stopping_since + RETRY_SECONDS_WHEN_STOPPING)
-            if attempt == attempts or time.monotonic() >= deadline:
+            if time.monotonic() >= deadline:
                 break
             await asyncio.sleep(PAUSE_SECONDS)
         else:

@@ -53,7 +53,8 @@ async def start(
 
     # What stopped one of an agent's Issues has probably stopped the rest, and other Issues may take their place.
     held_up = {agent for name, agent in candidates.items() if name not in ready}
-    effects.requeue(await agents.dependents(tx, held_up and held_up - await probes.briefly_held_up(tx, company)))
+    if held_up:
+        effects.requeue(await agents.dependents(tx, held_up - await probes.briefly_held_up(tx, company)))
     if held_up or len(candidates) == MAX_AT_ONCE:
         effects.requeue([THE_COMPANY])
     return effects

@@ -9,6 +9,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
@@ -260,9 +261,7 @@ async def _estimated(client: ProviderClient, wire_format: WireFormat, sent: Sent
     if reader.input_usage:
         estimate = estimate.with_input(tariff, reader.input_usage)
     elif wire_format.count_path and estimate.worst.fixed_usd >= WORTH_COUNTING_USD:
-        estimate = Estimate(
-            await _counted(client, wire_format, quoted, estimate.worst), estimate.cap, estimate.top_speed
-        )
+        estimate = replace(estimate, worst=await _counted(client, wire_format, quoted, estimate.worst))
     seconds = None if attempt.may_go_on else attempt.ended - attempt.began
     return ledger.estimated(hold["id"], estimate, seconds=seconds, seen=reader.output_bytes)
 
