@@ -16,7 +16,7 @@ declare
     answer jsonb;
 begin
     with call as (
-        select c.*, c.revision is not null as checked, r.agent_id, r.lineage, r.usage_plan, r.troubled,
+        select c.*, c.revision is not null as checked, r.agent_id, r.lineage, r.usage_plan, r.has_problem,
                least(r.deadline, now + interval '1 hour') as deadline,
                case when c.run_id is not null and (r.live is null or c.revision is not null and not r.live) then 'over'
                     when c.revision <> company_revision + coalesce(r.revision, 0) then 'stale' end as fault
@@ -26,7 +26,7 @@ begin
         left join lateral (
             select r.agent_id, r.lineage, r.deadline, a.usage_plan, a.revision,
                    is_running(r.status, r.deadline, now) as live,
-                   r.failed_call is not null or r.wait is not null as troubled
+                   r.failed_call is not null or r.wait is not null as has_problem
             from heartbeat_runs r join agents a on a.id = r.agent_id
             where r.id = c.run_id and r.company_id = company limit 1
         ) r on true
@@ -63,7 +63,8 @@ begin
         ) t on t.call_id = c.id
     )
     select coalesce((select why from refusal), jsonb_agg(jsonb_build_object(
-        'verdict', 'held', 'seconds', extract(epoch from deadline - now), 'troubled', troubled) order by ordinality))
+        'verdict', 'held', 'seconds', extract(epoch from deadline - now), 'has_problem', has_problem)
+        order by ordinality))
     into answer from call;
     return answer;  -- an array if they are held
 end $$;

@@ -80,7 +80,7 @@ async def test_a_fallback_answers_and_the_ledger_and_the_steps_name_it(gateway, 
     assert (await firm.month())[1] == await gateway.bill()
     steps = await firm.select("provider, success", "steps", "sequence")
     assert steps == [("main", False), ("spare", True), ("spare", True)]
-    assert [(each["provider"], each["stranded"]) for each in await outages(firm)] == [("main", {})]
+    assert [(each["provider"], each["waiting_agents"]) for each in await outages(firm)] == [("main", {})]
     assert await ending(firm) == ("CommandFailed", 1)
 
 
@@ -91,7 +91,7 @@ async def test_without_a_fallback_the_run_uses_no_attempt(gateway, provider, fau
     await gateway.call(firm, "messages", request("messages", stream=True))
 
     (outage,) = await outages(firm)
-    assert (outage["needs_person"], outage["stranded"]) == (fault in ("401", "no credit"), {"failing-over": 1})
+    assert (outage["needs_person"], outage["waiting_agents"]) == (fault in ("401", "no credit"), {"failing-over": 1})
     assert await ending(firm) == ("ProviderUnavailable", 0)
 
 
@@ -210,7 +210,7 @@ async def test_a_fallback_that_refuses_a_conversation_under_way_is_given_a_new_r
 
     await gateway.call(firm, "chat", request("chat", "[standin status=503]"))
 
-    assert [bool(each["stranded"]) for each in await outages(firm)] == [not under_way]
+    assert [bool(each["waiting_agents"]) for each in await outages(firm)] == [not under_way]
 
 
 async def test_a_client_can_stay_with_the_fallback_that_answered_it(gateway, provider):

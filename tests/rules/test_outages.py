@@ -165,7 +165,7 @@ def test_an_edit_reopens_only_the_issues_that_it_may_fix(reason, called, agent_e
 def test_an_outage_that_changes_its_kind_keeps_one_pause(wide_first):
     before = failed(MAIN, of_all_models=wide_first, by=OTHER)
     (outage,) = failed(MAIN, before=before, at=15, of_all_models=not wide_first, retry_after="3600")
-    assert (pause(outage, 15), outage.since, set(outage.stranded)) == (3600, NOW, {"writer", "other"})
+    assert (pause(outage, 15), outage.since, set(outage.waiting_agents)) == (3600, NOW, {"writer", "other"})
 
 
 def test_while_one_call_tries_an_outage_the_others_stay_with_their_fallback():

@@ -29,8 +29,10 @@ async def record_outage(
     faults = [fault for fault in faults if fault.target.route in company.providers]  # unless it was edited meanwhile
     old = company.outages
     # A fallback may refuse a conversation that another provider began, and still take a new run.
-    strands = not (fallback_refused and await outages.had_answer(tx, run.id))
-    new = rules.after_call(old, faults, answered, agent=(run.agent, run.agent_version), strands=strands, now=tx.now)
+    agent_waits = not (fallback_refused and await outages.had_answer(tx, run.id))
+    new = rules.after_call(
+        old, faults, answered, agent=(run.agent, run.agent_version), agent_waits=agent_waits, now=tx.now
+    )
     if new == old:
         return
     await outages.save(tx, company, new, by=activity.GATEWAY)

@@ -82,7 +82,7 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
     await agents.save(tx, [(mirrored[agent.slug], agent) for agent in assessed])
 
     effects += await _requeue_dependents(tx, stored, assessed)
-    effects += await probes.hasten(tx, company, [agent for agent in assessed if approvals.was_woken(agent.slug)])
+    effects += await probes.retry_now(tx, company, [agent for agent in assessed if approvals.was_woken(agent.slug)])
     # A deleted Agent's runs stop in this transaction. By the next one, a new Agent may have its name.
     orphaned = await runs.issues_in_progress(tx, [stored[name].id for name in changes.deleted])
     started = await _fire(tx, ticks)

@@ -48,7 +48,7 @@ async def reconcile(context: ReconcileContext, company: Company, names: Collecti
     await issues.save(tx, [(declared[name], issue) for name, issue in mirrored.items()])
     effects += await approvals.close(company)
     woken = {issue.assignee for name, issue in mirrored.items() if approvals.was_woken(name)}
-    effects += await probes.hasten(tx, company, [agent for name, agent in assignees.items() if name in woken])
+    effects += await probes.retry_now(tx, company, [agent for name, agent in assignees.items() if name in woken])
 
     unblocked = any(old and old.blocked_by and old.blocked_by != new.blocked_by for old, new, _ in edits)
     situation = await _load_situation(tx, company, mirrored, assignees, unblocked=unblocked)

@@ -67,7 +67,7 @@ async def briefly_held_up(tx: Transaction, company: Company) -> set[str]:
     return {a.slug for a in waiting if (outage := rules.outage(a, company)) and outage.may_be_brief(now=tx.now)}
 
 
-async def hasten(tx: Transaction, company: Company, woken: Iterable[Agent]) -> Effects:
+async def retry_now(tx: Transaction, company: Company, woken: Iterable[Agent]) -> Effects:
     """A person who wakes work may know more than we do, as after paying the provider."""
     effects, awaited = Effects(), list(filter(None, (rules.outage(agent, company) for agent in woken)))
     if awaited and (stored := await companies.load(tx)):

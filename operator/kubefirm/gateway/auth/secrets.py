@@ -93,9 +93,9 @@ class SecretReader:
 
     async def _refresh_while_used(self, secret: tuple[str, str], cached: _Cached) -> None:
         if not cached.usable.is_set():
-            impatience = asyncio.get_running_loop().call_later(IDLE_WAIT_SECONDS, cached.usable.set)
+            timer = asyncio.get_running_loop().call_later(IDLE_WAIT_SECONDS, cached.usable.set)
             await self._refresh(secret, cached)
-            impatience.cancel()
+            timer.cancel()
             cached.usable.set()
         while True:
             await asyncio.sleep(REFRESH_SECONDS)

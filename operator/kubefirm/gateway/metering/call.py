@@ -54,7 +54,7 @@ class GrantedHold(NamedTuple):
     estimate: Estimate
     seconds: float  # that the call may last
     if_cut_short: Refusal | None  # set if the cap was lowered to fit a limit
-    troubled: bool  # as in HoldResult
+    has_problem: bool  # as in HoldResult
 
 
 class Sent(NamedTuple):
@@ -114,7 +114,7 @@ class Meter:
     async def _hold(self, client: ProviderClient, request: ModelRequest, quoted: Quote, *, wanted: int) -> GrantedHold:
         """If the hold does not fit: count the input exactly, wait for other calls, lower the cap, and then refuse."""
         recipient, least = request.recipient, min(quoted.demand.min_output_tokens, wanted)
-        if quoted.priced.target.fallback:  # an answer that is cut short would park work that can be done later
+        if quoted.priced.target.fallback:  # an answer that is cut short would block work that can be done later
             least = max(least, min(wanted, holds.AMPLE_CAP))
         worst, cap, if_cut_short, place = quoted.worst, wanted, None, None
         may_count = request.wire_format.count_path is not None
@@ -122,10 +122,10 @@ class Meter:
             while True:
                 estimate = Estimate(worst, cap, quoted.priced.vendor.top_speed)
                 hold = _new_hold(request, quoted, estimate, place)
-                status, seconds, short, limit, troubled = await self._ledger.hold(request.payer, hold)
+                status, seconds, short, limit, has_problem = await self._ledger.hold(request.payer, hold)
                 if status == "held":
                     seconds = min(seconds - DEADLINE_MARGIN_SECONDS, request.timeout_seconds or seconds)
-                    return GrantedHold(hold, estimate, seconds, if_cut_short, troubled)
+                    return GrantedHold(hold, estimate, seconds, if_cut_short, has_problem)
                 if status in ("over", "stale"):
                     raise run_ended() if status == "over" else StaleRevision
                 if limit is None and may_count:
@@ -152,7 +152,7 @@ class Meter:
                 await place.leave()
 
     async def _refuse(self, request: ModelRequest, quoted: Quote, refusal: Refusal) -> HttpError:
-        # A fallback that is too dear must not park work that the Agent's own provider can do later.
+        # A fallback that is too dear must not block work that the Agent's own provider can do later.
         if request.recipient and not quoted.priced.target.fallback:
             await self._ledger.refuse(request.payer, refusal)
         return HttpError(402, refusal.account.reason, refusal.message)

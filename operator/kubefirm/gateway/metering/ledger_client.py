@@ -35,7 +35,7 @@ class HoldResult(NamedTuple):
     seconds: float  # until the hold's deadline
     short: list[Account]  # the limits that the hold does not fit in
     behind: Limit | None  # the limit under which an older call waits
-    troubled: bool  # the run shows a wait or a failed call, which a success must clear
+    has_problem: bool  # the run shows a wait or a failed call, which a success must clear
 
 
 class LedgerClient:
@@ -60,7 +60,7 @@ class LedgerClient:
         self._notifier.add(bearer)
         short = [Account.model_validate(account) for account in row.get("accounts", ())]
         behind = Limit(row["scope"], UUID(row["subject_id"]), row["title"]) if row["verdict"] == "behind" else None
-        return HoldResult(row["verdict"], row.get("seconds", 0), short, behind, row.get("troubled", False))
+        return HoldResult(row["verdict"], row.get("seconds", 0), short, behind, row.get("has_problem", False))
 
     def set_estimate(self, bearer: Bearer, hold_id: UUID, estimate: Estimate) -> None:
         """Stores what to book if this gateway dies."""

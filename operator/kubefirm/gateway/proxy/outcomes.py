@@ -34,7 +34,7 @@ class OutcomeRecorder:
         if result.attempt.error:
             own = next((sent for sent in reversed(log) if not sent.quoted.priced.target.fallback), result)
             await self._record(caller, log, failure=_failed_call(caller, result if result.attempt.streamed else own))
-        elif len(log) > 1 or result.granted.troubled or _ends_outage(caller, target):
+        elif len(log) > 1 or result.granted.has_problem or _ends_outage(caller, target):
             await self._record(caller, log, answered=target)
 
     async def refused(
@@ -86,7 +86,7 @@ class OutcomeRecorder:
 
 def _ends_outage(caller: Caller, answered: Target) -> bool:
     """Only an outage that was known when the call began. A call from before it says nothing about it."""
-    return any(each.covers(answered) or caller.run.agent in each.stranded for each in caller.company.outages)
+    return any(each.covers(answered) or caller.run.agent in each.waiting_agents for each in caller.company.outages)
 
 
 def _fault(sent: Sent) -> Fault:

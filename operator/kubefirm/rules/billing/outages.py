@@ -33,7 +33,7 @@ class Outage(BaseModel, frozen=True):
     since: datetime
     retry_at: datetime
     failures: int  # of the tries that were due
-    stranded: dict[str, int] = {}  # the Agents for which no fallback answered either, with their revisions
+    waiting_agents: dict[str, int] = {}  # the Agents for which no fallback answered either, with their revisions
     probe: Probe | None = None
 
     def covers(self, target: Target) -> bool:
@@ -103,9 +103,9 @@ def after_fault(outages: Sequence[Outage], fault: Fault, *, now: datetime) -> li
     replaced = [each for each in outages if each.covers(fault.target)]
     if replaced == [new]:
         return list(outages)
-    stranded = {name: revision for each in replaced for name, revision in each.stranded.items()}
+    waiting_agents = {name: revision for each in replaced for name, revision in each.waiting_agents.items()}
     others = [each for each in outages if each not in replaced]
-    return [new.model_copy(update={"stranded": stranded}), *others][:MAX_OUTAGES]
+    return [new.model_copy(update={"waiting_agents": waiting_agents}), *others][:MAX_OUTAGES]
 
 
 def after_call(
@@ -114,20 +114,20 @@ def after_call(
     answered: Target | None,
     *,
     agent: tuple[str, int],
-    strands: bool = True,
+    agent_waits: bool = True,
     now: datetime,
 ) -> list[Outage]:
-    """`agent` is the caller's name and revision. Unless the call `strands` it, its next run may start at once."""
+    """`agent` is the caller's name and revision. Without `agent_waits`, its next run may start at once."""
     found = [each for each in outages if not (answered and each.covers(answered))]
     for fault in faults:
         found = after_fault(found, fault, now=now)
     name, revision = agent
     hit = [each for each in found if any(each.covers(fault.target) for fault in faults)]
-    soonest = None if answered or not strands else min(hit, key=lambda each: each.retry_at, default=None)
+    soonest = None if answered or not agent_waits else min(hit, key=lambda each: each.retry_at, default=None)
 
     def updated(outage: Outage) -> Outage:
-        others = {other: version for other, version in outage.stranded.items() if other != name}
-        return outage.model_copy(update={"stranded": others | {name: revision} if outage is soonest else others})
+        others = {other: version for other, version in outage.waiting_agents.items() if other != name}
+        return outage.model_copy(update={"waiting_agents": others | {name: revision} if outage is soonest else others})
 
     return list(map(updated, found)) if answered or hit else found
 

@@ -83,7 +83,7 @@ def outage(agent: Agent, company: Company) -> Outage | None:
     if not company.outages:
         return None
     adapter = agent.spec.adapter
-    found = [each for each in company.outages if each.stranded.get(agent.slug) == agent.revision]
+    found = [each for each in company.outages if each.waiting_agents.get(agent.slug) == agent.revision]
     if adapter.api and adapter.model:
         with suppress(routing.NoRoute):
             targets = routing.targets(adapter, adapter.api, company.providers, adapter.model)
